@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(vevo2 LANGUAGES C CXX)
+
+option(VEVO2_WERROR "Treat warnings in the engine as errors" OFF)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+include(cmake/ggml.cmake)
+
+add_library(engine_options INTERFACE)
+target_compile_features(engine_options INTERFACE cxx_std_20)
+target_include_directories(engine_options INTERFACE cpp/engine)
+target_link_libraries(engine_options INTERFACE ggml)
+if(NOT MSVC)
+    target_compile_options(engine_options INTERFACE
+        -Wall -Wextra -Wshadow -Wpedantic $<$<BOOL:${VEVO2_WERROR}>:-Werror>)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS cpp/engine/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "kernels/avx[^/]*$")
+pybind11_add_module(_engine NO_EXTRAS ${sources})
+target_link_libraries(_engine PRIVATE engine_options)
+
+# Compiles one instruction set's file as the table `name`; kernels/select.cpp picks at run time.
+function(add_kernels name source)
+    add_library(${name} OBJECT cpp/engine/kernels/${source})
+    target_link_libraries(${name} PRIVATE engine_options)
+    target_compile_definitions(${name} PRIVATE VEVO2_KERNEL_SET=${name})
+    # With contraction off, every tile size rounds alike, so batching changes no result.
+    target_compile_options(${name} PRIVATE -O3 -ffp-contract=off -mavx2 -mfma -mf16c ${ARGN})
+    target_link_libraries(_engine PRIVATE ${name})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC)
+    set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+    add_kernels(avx2 avx2.cpp)
+    add_kernels(avx512_vnni avx512.cpp ${avx512})
+    add_kernels(avx512_bf16 avx512.cpp ${avx512} -mavx512bf16)
+    target_compile_definitions(_engine PRIVATE VEVO2_X86_KERNELS)
+endif()
+
+install(TARGETS _engine LIBRARY DESTINATION vevo2)
+install(DIRECTORY assets DESTINATION vevo2)

@@ -1,0 +1,48 @@
+#include "bindings/arrays.h"
+#include "models/flow.h"
+#include "models/tokenizer.h"
+#include "models/vocos.h"
+#include "models/whisper.h"
+
+namespace vevo2 {
+
+void bind_stages(py::module_& module) {
+    module.def("encode_whisper", [](const Weights& weights, int layers, int heads,
+                                    const Array<float>& mel, int64_t frames) {
+        const Rows rows = rows_of(mel);
+        return to_array(
+            without_gil([&] { return encode_whisper(weights, layers, heads, rows, frames); }));
+    });
+
+    module.def("encode_codes", [](const Weights& weights, int halvings, int layers,
+                                  const Array<float>& chroma,
+                                  const std::optional<Array<float>>& whisper) {
+        const Rows pitches = rows_of(chroma);
+        const auto states = whisper ? std::optional(rows_of(*whisper)) : std::nullopt;
+        return to_array(
+            without_gil([&] { return encode_codes(weights, halvings, layers, pitches, states); }));
+    });
+
+    py::class_<FlowConfig>(module, "FlowConfig")
+        .def(py::init<int, int, int>(), py::arg("layers"), py::arg("heads"), py::arg("doublings"));
+    py::class_<FlowStep>(module, "FlowStep")
+        .def(py::init<float, float, float, float>(), py::arg("time"), py::arg("size"),
+             py::arg("carry"), py::arg("guidance"));
+    module.def("integrate_flow",
+               [](const Weights& weights, const FlowConfig& config, std::vector<int32_t> codes,
+                  const Array<float>& prompt, const Array<float>& noise,
+                  std::vector<FlowStep> steps, const py::object& progress) {
+                   const FlowRequest request{std::move(codes), rows_of(prompt), rows_of(noise),
+                                             std::move(steps)};
+                   return to_array(without_gil([&] {
+                       return integrate_flow(weights, config, request, progress_to(progress));
+                   }));
+               });
+
+    module.def("predict_spectrum", [](const Weights& weights, int layers, const Array<float>& mel) {
+        const Rows rows = rows_of(mel);
+        return to_array(without_gil([&] { return predict_spectrum(weights, layers, rows); }));
+    });
+}
+
+}  // namespace vevo2

@@ -1,0 +1,105 @@
+// AVX-512 with VNNI, compiled once with and once without the bf16 dot product.
+
+// GCC 12 warns about the deliberately undefined vectors inside its own intrinsics (bug 105593).
+#if !defined(__clang__) && __GNUC__ == 12
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+
+#include "kernels/generic/blocks.h"
+
+namespace vevo2 {
+namespace {
+
+using Floats = __m512;
+using Ints = __m512i;
+constexpr int lanes = 16;
+constexpr int float_tile_tokens = 8;
+constexpr int integer_tile_tokens = 6;
+
+Floats splat(float value) { return _mm512_set1_ps(value); }
+Floats load(const float* from) { return _mm512_loadu_ps(from); }
+void store(float* to, Floats x) { _mm512_storeu_ps(to, x); }
+Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
+Floats abs(Floats x) { return _mm512_abs_ps(x); }
+Floats nearest(Floats x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT); }
+Floats times_two_to(Floats x, Floats whole) { return _mm512_scalef_ps(x, whole); }
+float sum_of(Floats x) { return _mm512_reduce_add_ps(x); }
+float max_of(Floats x) { return _mm512_reduce_max_ps(x); }
+
+__m256i load_halves(const void* from) {
+    return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+}
+Floats load_f16(const void* from) { return _mm512_cvtph_ps(load_halves(from)); }
+[[maybe_unused]] Floats load_bf16(const void* from) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(load_halves(from)), 16));
+}
+void store_f16(void* to, Floats x) {
+    _mm256_storeu_si256(static_cast<__m256i*>(to), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+Ints load_ints(const void* from) { return _mm512_loadu_si512(from); }
+Ints splat_word(const void* from) { return _mm512_set1_epi32(word_at(from)); }
+Floats to_floats(Ints x) { return _mm512_cvtepi32_ps(x); }
+void store_bytes(int8_t* to, Floats whole) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                     _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(whole)));
+}
+
+// The instruction multiplies unsigned by signed bytes, so weights are stored plus 128, and each
+// sum starts at the operand's correction for that.
+struct ByteDot {
+    static constexpr uint32_t stored_flip = 0x80808080;
+    using Factor = Ints;
+    static Factor factor(Ints weights) { return weights; }
+    static Ints start(const OperandBlock& block) { return splat_word(&block.minus_128_sum); }
+    static Ints add(Ints sum, Factor weights, Ints values) {
+        // With the intrinsic, GCC copies and spills the sums.
+        asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(values));
+        return sum;
+    }
+    static Ints finish(Ints sum, const OperandBlock&) { return sum; }
+};
+
+// Weights of 0 to 15, which stand for -8 to 7.
+struct NibbleDot : ByteDot {
+    static Factor factor(Ints pairs, bool high) {
+        return (high ? _mm512_srli_epi16(pairs, 4) : pairs) & _mm512_set1_epi8(15);
+    }
+    static Ints start(const OperandBlock& block) {
+        return _mm512_srai_epi32(ByteDot::start(block), 4);
+    }
+};
+
+#ifdef __AVX512BF16__
+#define VEVO2_BF16_DOT
+// Each lane holds two bf16 values that are neighbours along the sum.
+struct Bf16 {
+    static constexpr int depth = 2;
+    using Weight = uint16_t;
+    using Value = uint16_t;
+    static __m256i narrow(Floats x) { return (__m256i)_mm512_cvtneps_pbh(x); }
+    static Ints weights(const Weight* from) { return load_ints(from); }
+    static Ints value(const Value* from) { return splat_word(from); }
+    static Floats add(Floats sum, Ints weights, Ints values) {
+        return _mm512_dpbf16_ps(sum, (__m512bh)weights, (__m512bh)values);
+    }
+    static void store_values(Value* to, Floats x) {
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), narrow(x));
+    }
+    static void store_weights(Weight* to, Floats x) { store_values(to, x); }
+    // The first of a pair also clears the second, which an odd length leaves unwritten.
+    static void store_step(Weight* to, int64_t index, Floats x) {
+        const Ints wide = _mm512_cvtepu16_epi32(narrow(x));
+        _mm512_storeu_si512(to, index % 2 ? load_ints(to) | _mm512_slli_epi32(wide, 16) : wide);
+    }
+};
+#endif
+
+}  // namespace
+}  // namespace vevo2
+
+#include "kernels/generic/table.h"

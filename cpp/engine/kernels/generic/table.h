@@ -1,0 +1,25 @@
+// Included last by an instruction set's file. The build names the table.
+#pragma once
+
+#include "kernels/generic/attention.h"
+#include "kernels/generic/depthwise.h"
+#include "kernels/generic/product.h"
+
+#define VEVO2_QUOTE(name) #name
+#define VEVO2_NAME_OF(macro) VEVO2_QUOTE(macro)
+
+namespace vevo2 {
+
+extern const Kernels VEVO2_KERNEL_SET = {
+    .name = VEVO2_NAME_OF(VEVO2_KERNEL_SET),
+    .fastest_attention = fastest_attention,
+    .pack = pack,
+    .prepare = prepare,
+    .operand_bytes = operand_bytes,
+    .multiply = multiply,
+    .remember = remember,
+    .attend = attend,
+    .depthwise = depthwise,
+};
+
+}  // namespace vevo2

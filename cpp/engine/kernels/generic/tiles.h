@@ -1,0 +1,128 @@
+// The inner loops: one panel of weights times a few tokens, with every sum in a register.
+// A sum is formed in the same order whatever the number of tokens.
+#pragma once
+
+#include "kernels/generic/formats.h"
+
+namespace vevo2 {
+namespace {
+
+// Asks for weights that will be needed later, a few lines for each block of columns.
+struct Prefetcher {
+    const std::byte* next;
+    size_t stride;
+
+    void advance() {
+        for (size_t at = 0; at < stride; at += cache_line) __builtin_prefetch(next + at, 0, 2);
+        next += stride;
+    }
+};
+
+struct Tile {
+    const std::byte* panel;
+    const std::byte* operand;
+    size_t operand_stride;
+    int64_t inputs;
+    float* sums;
+    size_t sums_stride;
+    Prefetcher ahead;
+};
+
+template <int tokens>
+void store_sums(const Tile& tile, const Floats (&sums)[tokens][2]) {
+    VEVO2_UNROLL
+    for (int t = 0; t < tokens; ++t) {
+        store(tile.sums + t * tile.sums_stride, sums[t][0]);
+        store(tile.sums + t * tile.sums_stride + lanes, sums[t][1]);
+    }
+}
+
+template <class Format, int tokens>
+[[gnu::noinline]] void float_tile(const Tile& tile) {
+    constexpr int depth = Format::depth;
+    auto* panel = reinterpret_cast<const typename Format::Weight*>(tile.panel);
+    Prefetcher ahead = tile.ahead;
+    Floats sums[tokens][2] = {};
+    for (int64_t first = 0; first < tile.inputs; first += block_size) {
+        ahead.advance();
+        const int64_t last = smaller(first + block_size, tile.inputs);
+        for (int64_t i = first; i < last; i += depth, panel += depth * panel_rows) {
+            const auto low = Format::weights(panel), high = Format::weights(panel + depth * lanes);
+            VEVO2_UNROLL
+            for (int t = 0; t < tokens; ++t) {
+                const std::byte* row = tile.operand + t * tile.operand_stride;
+                const auto value =
+                    Format::value(reinterpret_cast<const typename Format::Value*>(row) + i);
+                sums[t][0] = Format::add(sums[t][0], low, value);
+                sums[t][1] = Format::add(sums[t][1], high, value);
+            }
+        }
+    }
+    store_sums(tile, sums);
+}
+
+template <class Format, int tokens>
+[[gnu::noinline]] void integer_tile(const Tile& tile) {
+    using Dot = typename Format::Dot;
+    const std::byte* panel = tile.panel;
+    Prefetcher ahead = tile.ahead;
+    Floats totals[tokens][2] = {};
+    for (int64_t b = 0; b < tile.inputs / block_size; ++b, panel += Format::panel_block_bytes) {
+        ahead.advance();
+        const auto block = [&](int t) -> const OperandBlock& {
+            return reinterpret_cast<const OperandBlock*>(tile.operand + t * tile.operand_stride)[b];
+        };
+        Ints sums[tokens][2];
+        VEVO2_UNROLL
+        for (int t = 0; t < tokens; ++t) sums[t][0] = sums[t][1] = Dot::start(block(t));
+        VEVO2_UNROLL
+        for (int step = 0; step < block_size / 4; ++step) {
+            const auto low = Format::weights(panel, step, 0);
+            const auto high = Format::weights(panel, step, 1);
+            VEVO2_UNROLL
+            for (int t = 0; t < tokens; ++t) {
+                const Ints values = splat_word(block(t).values + 4 * step);
+                sums[t][0] = Dot::add(sums[t][0], low, values);
+                sums[t][1] = Dot::add(sums[t][1], high, values);
+            }
+        }
+        const Floats low = load_f16(panel + Format::scales_offset);
+        const Floats high = load_f16(panel + Format::scales_offset + 2 * lanes);
+        VEVO2_UNROLL
+        for (int t = 0; t < tokens; ++t) {
+            const Floats scale = splat(block(t).scale);
+            const auto sum = [&](int half) {
+                return to_floats(Dot::finish(sums[t][half], block(t)));
+            };
+            totals[t][0] = fma(sum(0), low * scale, totals[t][0]);
+            totals[t][1] = fma(sum(1), high * scale, totals[t][1]);
+        }
+    }
+    store_sums(tile, totals);
+}
+
+template <class Format>
+constexpr int tile_tokens = is_quantized<Format> ? integer_tile_tokens : float_tile_tokens;
+
+template <class Format, int most = tile_tokens<Format>>
+void run_tile(const Tile& tile, int64_t tokens) {
+    if constexpr (most > 1) {
+        if (tokens < most) return run_tile<Format, most - 1>(tile, tokens);
+    }
+    if constexpr (is_quantized<Format>) {
+        integer_tile<Format, most>(tile);
+    } else {
+        float_tile<Format, most>(tile);
+    }
+}
+
+// Calls visit(index, first, count) for `tiles` runs of tokens whose sizes differ by one at most.
+template <class Visitor>
+void for_each_tile(int64_t tokens, int64_t tiles, Visitor visit) {
+    const int64_t size = tokens / tiles, larger = tokens % tiles;
+    for (int64_t i = 0; i < tiles; ++i)
+        visit(i, i * size + smaller(i, larger), size + (i < larger));
+}
+
+}  // namespace
+}  // namespace vevo2

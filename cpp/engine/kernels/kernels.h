@@ -1,0 +1,85 @@
+// What one instruction set's kernels offer. They see only memory: nodes.h puts them in graphs.
+#pragma once
+
+#include <ggml.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace vevo2 {
+
+// Values that share a quantization scale, and the rows of a matrix that are packed together.
+constexpr int64_t block_size = 32;
+constexpr int64_t max_head_size = 128;
+constexpr int max_queries = 8;
+
+enum class Activation { none, gelu, silu, swiglu };
+enum class NormKind { none, rms, layer };
+
+struct RowNorm {
+    NormKind kind;
+    const float* weight;
+    const float* bias;  // may be null
+    float epsilon;
+};
+
+// result = residual + gain * activation(weights * operand + bias), a row for each token.
+struct Product {
+    ggml_type type;
+    const std::byte* weights;  // from pack(); for swiglu, all gate rows and then all up rows
+    int64_t inputs;
+    int64_t outputs;
+    const std::byte* operand;  // from prepare()
+    size_t operand_stride;
+    const float* bias;  // may be null, as may gain and residual
+    Activation activation;
+    const float* gain;
+    const float* residual;
+    ggml_type result_for;  // written as an operand for weights of this type: f32 is plain floats
+    std::byte* result;
+    size_t result_stride;
+};
+
+// One attention head's keys and values, each laid out as a packed matrix.
+struct HeadMemory {
+    ggml_type type;
+    std::byte* data;
+    int64_t head_size;
+    int64_t capacity;  // a multiple of block_size
+};
+
+struct Query {
+    const float* values;
+    const float* rotation;  // head_size / 2 cosines, then as many sines; may be null
+    float* result;
+};
+
+struct Kernels {
+    const char* name;
+    ggml_type fastest_attention;  // the key and value type with the fastest products
+
+    // Reorders block_size rows of ggml's standard layout, into as many bytes.
+    void (*pack)(ggml_type type, const std::byte* rows, int64_t columns, std::byte* packed);
+    // Normalises one token's row and rounds it to what weights of `type` are multiplied with.
+    void (*prepare)(ggml_type type, const float* row, int64_t width, const RowNorm& norm,
+                    std::byte* operand);
+    size_t (*operand_bytes)(ggml_type type, int64_t width);
+    // Computes outputs [block * block_size, +block_size) of the tokens [first, last).
+    void (*multiply)(const Product& product, int64_t block, int64_t first, int64_t last);
+
+    // Positions must be stored in rising order.
+    void (*remember)(const HeadMemory& memory, int64_t position, const float* key,
+                     const float* rotation, const float* value);
+    // Up to max_queries queries attend to the first `positions` positions.
+    void (*attend)(const HeadMemory& memory, int64_t positions, const Query* queries, int count);
+
+    // result[c] = bias[c] + the sum over taps of rows[tap][c] * weights[tap][c].
+    void (*depthwise)(const float* rows, const float* weights, int64_t taps, const float* bias,
+                      int64_t width, float* result);
+};
+
+// The sets that this processor can run, fastest first.
+std::vector<const Kernels*> supported_kernels();
+
+}  // namespace vevo2

@@ -1,0 +1,133 @@
+#include "models/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/node.h"
+
+namespace vevo2 {
+
+const Kernels* attention_kernels(const Device& device, const Heads& heads) {
+    const bool fits = heads.size % block_size == 0 && heads.size <= max_head_size;
+    return fits ? device.kernels() : nullptr;
+}
+
+Rope::Rope(Graph& graph, const Heads& heads, Tensor* positions, float base)
+    : positions_(positions), base_(base) {
+    if (!positions || !attention_kernels(graph.device(), heads)) return;
+    const int64_t half = heads.size / 2, rows = positions->ne[0];
+    std::vector<float> speeds(half);
+    for (int64_t i = 0; i < half; ++i) speeds[i] = 1 / std::pow(base, float(i) / half);
+    table_ = kernel_node(graph, {GGML_TYPE_F32, heads.size, rows}, {positions}, rows,
+                         [=](Tensor* result, int64_t first, int64_t last, int) {
+                             for (int64_t row = first; row < last; ++row) {
+                                 float* rotation = row_of(result, row);
+                                 for (int64_t i = 0; i < half; ++i) {
+                                     const float angle =
+                                         row_of<int32_t>(positions)[row] * speeds[i];
+                                     rotation[i] = std::cos(angle);
+                                     rotation[half + i] = std::sin(angle);
+                                 }
+                             }
+                         });
+}
+
+Tensor* Rope::apply(ggml_context* context, Tensor* heads) const {
+    if (!positions_) return heads;
+    return ggml_rope_ext(context, heads, positions_, nullptr, static_cast<int>(heads->ne[0]),
+                         GGML_ROPE_TYPE_NEOX, 0, base_, 1, 0, 1, 0, 0);
+}
+
+SplitHeads::SplitHeads(ggml_context* context, Tensor* qkv, const Heads& heads, const Rope& rope) {
+    const auto view = [&](int64_t count, int64_t offset) {
+        return ggml_view_3d(context, qkv, heads.size, count, qkv->ne[1], heads.size * sizeof(float),
+                            qkv->nb[1], offset * sizeof(float));
+    };
+    queries = rope.apply(context, view(heads.queries, heads.query_offset(0)));
+    keys = rope.apply(context, view(heads.key_values, heads.key_offset(0)));
+    values = view(heads.key_values, heads.value_offset(0));
+}
+
+Tensor* stock_attention(ggml_context* context, Tensor* queries, Tensor* keys, Tensor* values,
+                        Tensor* mask) {
+    const auto by_head = [&](Tensor* x) { return ggml_permute(context, x, 0, 2, 1, 3); };
+    const float scale = 1 / std::sqrt(float(queries->ne[0]));
+    Tensor* mixed = ggml_flash_attn_ext(context, by_head(queries), by_head(keys), by_head(values),
+                                        mask, scale, 0, 0);
+    ggml_prec_set_acc(mixed, GGML_PREC_F32);
+    return ggml_reshape_2d(context, mixed, mixed->ne[0] * mixed->ne[1], mixed->ne[2]);
+}
+
+FullAttention::FullAttention(Graph& graph, const Heads& heads, std::vector<int64_t> lengths,
+                             ggml_type storage, const Rope& rope)
+    : graph_(graph),
+      heads_(heads),
+      lengths_(std::move(lengths)),
+      rope_(rope),
+      kernels_(attention_kernels(graph.device(), heads)) {
+    if (!kernels_) return;
+    if (storage != GGML_TYPE_F32 && storage != GGML_TYPE_F16) type_ = kernels_->fastest_attention;
+    const int64_t capacity = GGML_PAD(std::ranges::max(lengths_), block_size);
+    scratch_ = graph.input(type_, 2 * heads.size * capacity, graph.device().threads());
+}
+
+Tensor* FullAttention::operator()(Tensor* qkv) const {
+    return kernels_ ? on_kernels(qkv) : on_stock(qkv);
+}
+
+Tensor* FullAttention::on_kernels(Tensor* qkv) const {
+    // An item is a part of one head's queries. Its keys and values are packed by the thread that
+    // uses them, so that they stay in that core's cache.
+    constexpr int64_t parts = 8;
+    const int64_t items = std::ssize(lengths_) * heads_.queries * parts;
+    const auto work = [qkv, kernels = kernels_, heads = heads_, lengths = lengths_,
+                       rotations = rope_.table(), scratch = scratch_](Tensor* result, int64_t first,
+                                                                      int64_t last, int thread) {
+        const HeadMemory memory{scratch->type, row_of<std::byte>(scratch, thread), heads.size,
+                                scratch->ne[0] / (2 * heads.size)};
+        for (int64_t item = first; item < last; ++item) {
+            const int64_t part = item % parts, sequence = item / parts % std::ssize(lengths);
+            const int64_t head = item / parts / std::ssize(lengths), length = lengths[sequence];
+            const int64_t start = std::reduce(lengths.begin(), lengths.begin() + sequence);
+            for (int64_t i = 0; (item == first || part == 0) && i < length; ++i) {
+                const float* row = row_of(qkv, start + i);
+                kernels->remember(memory, i, row + heads.key_offset(head),
+                                  row_of(rotations, start + i), row + heads.value_offset(head));
+            }
+            const int64_t tiles = divide_up(length, max_queries);
+            for (int64_t tile = tiles * part / parts; tile < tiles * (part + 1) / parts; ++tile) {
+                Query queries[max_queries];
+                int count = 0;
+                for (int64_t i = tile * max_queries; i < length && count < max_queries; ++i) {
+                    queries[count++] = {row_of(qkv, start + i) + heads.query_offset(head),
+                                        row_of(rotations, start + i),
+                                        row_of(result, start + i) + heads.query_offset(head)};
+                }
+                kernels->attend(memory, length, queries, count);
+            }
+        }
+    };
+    return kernel_node(graph_, {GGML_TYPE_F32, heads_.queries * heads_.size, qkv->ne[1]},
+                       {qkv, rope_.table(), scratch_}, items, work);
+}
+
+Tensor* FullAttention::on_stock(Tensor* qkv) const {
+    ggml_context* context = graph_.context();
+    const SplitHeads split(context, qkv, heads_, rope_);
+    Tensor* joined = nullptr;
+    int64_t start = 0;
+    for (int64_t length : lengths_) {
+        const auto own = [&](Tensor* x) {
+            return ggml_view_3d(context, x, x->ne[0], x->ne[1], length, x->nb[1], x->nb[2],
+                                start * x->nb[2]);
+        };
+        Tensor* mixed = stock_attention(context, own(split.queries), own(split.keys),
+                                        own(split.values), nullptr);
+        joined = joined ? ggml_concat(context, joined, mixed, 1) : mixed;
+        start += length;
+    }
+    return joined;
+}
+
+}  // namespace vevo2

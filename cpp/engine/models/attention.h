@@ -1,0 +1,67 @@
+#pragma once
+
+#include "runtime/graph.h"
+
+namespace vevo2 {
+
+// A merged projection's row holds all query heads, then all key heads, then all value heads.
+struct Heads {
+    int64_t queries;
+    int64_t key_values;
+    int64_t size;
+
+    int64_t query_offset(int64_t head) const { return head * size; }
+    int64_t key_offset(int64_t head) const { return (queries + head) * size; }
+    int64_t value_offset(int64_t head) const { return (queries + key_values + head) * size; }
+};
+
+// The kernels, if they can do attention with these heads.
+const Kernels* attention_kernels(const Device& device, const Heads& heads);
+
+// NeoX RoPE at each row's position, or nothing when `positions` is null.
+class Rope {
+public:
+    Rope(Graph& graph, const Heads& heads, Tensor* positions, float base);
+
+    Tensor* table() const { return table_; }  // for the kernels: a rotation for each row
+    Tensor* apply(ggml_context* context, Tensor* heads) const;  // for stock ggml
+
+private:
+    Tensor* positions_;
+    float base_;
+    Tensor* table_ = nullptr;
+};
+
+// For stock ggml: rotated views of a merged projection, each [size, heads, rows].
+struct SplitHeads {
+    Tensor *queries, *keys, *values;
+    SplitHeads(ggml_context* context, Tensor* qkv, const Heads& heads, const Rope& rope);
+};
+
+// Takes [size, heads, rows] and gives [size * heads, rows].
+Tensor* stock_attention(ggml_context* context, Tensor* queries, Tensor* keys, Tensor* values,
+                        Tensor* mask);
+
+// Unmasked attention within each of a few sequences whose rows lie one after another.
+class FullAttention {
+public:
+    // `storage` is the type of the layers' weights, and sets how exact the products are.
+    FullAttention(Graph& graph, const Heads& heads, std::vector<int64_t> lengths, ggml_type storage,
+                  const Rope& rope);
+
+    Tensor* operator()(Tensor* qkv) const;
+
+private:
+    Tensor* on_kernels(Tensor* qkv) const;
+    Tensor* on_stock(Tensor* qkv) const;
+
+    Graph& graph_;
+    Heads heads_;
+    std::vector<int64_t> lengths_;
+    Rope rope_;
+    const Kernels* kernels_;
+    ggml_type type_ = GGML_TYPE_F32;
+    Tensor* scratch_ = nullptr;  // one head's keys and values for each thread
+};
+
+}  // namespace vevo2

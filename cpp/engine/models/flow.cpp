@@ -1,0 +1,195 @@
+#include "models/flow.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "models/convolution.h"
+#include "models/transformer.h"
+
+namespace vevo2 {
+namespace {
+
+constexpr float epsilon = 1e-6f;
+constexpr float rope_base = 10000;
+constexpr float rescaled_share = 0.75f;  // of the guided velocity, given the conditional's spread
+constexpr LinearOptions small_mlp{.activation = Activation::silu};
+
+// What stays on the device for the whole Euler loop.
+struct FlowState {
+    ggml_context_ptr context = new_context(6);
+    Tensor* prompt;     // the estimator's input for the prompt's rows
+    Tensor* condition;  // its share from the codes for the target's rows, and last from no codes
+    Tensor* scales;     // for each step, the weights of all the norms
+    Tensor* x;
+    Tensor* velocity;
+    ggml_backend_buffer_ptr buffer;
+
+    FlowState(const Weights& weights, const FlowRequest& request) {
+        const auto matrix = [&](int64_t width, int64_t rows) {
+            return ggml_new_tensor_2d(context.get(), GGML_TYPE_F32, width, rows);
+        };
+        const int64_t width = weights.at("embedding").tensor->ne[0];
+        prompt = matrix(width, request.prompt.count());
+        condition = matrix(width, request.noise.count() + 1);
+        scales = matrix(weights.at("norm_scales.weight").rows, std::ssize(request.steps));
+        x = matrix(request.noise.width, request.noise.count());
+        velocity = ggml_dup_tensor(context.get(), x);
+        buffer = weights.device().allocate(context.get());
+        ggml_backend_buffer_clear(buffer.get(), 0);
+        write(x, request.noise.values);
+    }
+};
+
+std::vector<float> embed_times(const std::vector<FlowStep>& steps, int64_t width) {
+    const int64_t half = width / 2;
+    std::vector<float> rows(steps.size() * width);
+    for (size_t step = 0; step < steps.size(); ++step) {
+        for (int64_t i = 0; i < half; ++i) {
+            const double angle = steps[step].time * std::pow(1e4, -double(i) / (half - 1));
+            rows[step * width + i] = float(std::sin(angle));
+            rows[step * width + half + i] = float(std::cos(angle));
+        }
+    }
+    return rows;
+}
+
+// Computes, once, all that does not depend on x.
+void prepare(const Weights& weights, const FlowConfig& config, const FlowRequest& request,
+             const FlowState& state) {
+    Graph graph(weights);
+    const Scope net(graph, weights);
+    const int64_t width = state.prompt->ne[0], prompt_rows = state.prompt->ne[1];
+    Tensor* codes = graph.input(GGML_TYPE_I32, std::ssize(request.codes));
+    Tensor* mel = graph.input(GGML_TYPE_F32, request.prompt.width, prompt_rows);
+    Tensor* times = graph.input(GGML_TYPE_F32, width, std::ssize(request.steps));
+
+    Tensor* x = ggml_get_rows(net, net.tensor("embedding"), codes);
+    for (int i = 0; i < config.doublings; ++i) {
+        // A transposed convolution, stored as a plain one that gives two rows at once.
+        x = convolve(net["double"].layer(i), x, 1, Activation::gelu);
+        x = ggml_reshape_2d(net, x, width, 2 * x->ne[1]);
+    }
+    x = mlp(net["condition"], ggml_pad(net, x, 0, 1, 0, 0), small_mlp);
+    Tensor* prompt =
+        ggml_add(net, mlp(net["mel_in"], mel, small_mlp), slice_rows(net, x, 0, prompt_rows));
+    graph.effect(ggml_cpy(net, prompt, state.prompt));
+    graph.effect(
+        ggml_cpy(net, slice_rows(net, x, prompt_rows, state.condition->ne[1]), state.condition));
+    graph.effect(ggml_cpy(net, linear(net["norm_scales"], mlp(net["time"], times, small_mlp)),
+                          state.scales));
+
+    graph.allocate();
+    write(codes, request.codes);
+    write(mel, request.prompt.values);
+    write(times, embed_times(request.steps, width));
+    graph.run();
+}
+
+Tensor* spread(ggml_context* context, Tensor* x) {
+    x = ggml_reshape_1d(context, x, ggml_nelements(x));
+    Tensor* centred = ggml_sub(context, x, ggml_mean(context, x));
+    return ggml_sqrt(context, ggml_mean(context, ggml_sqr(context, centred)));
+}
+
+Tensor* guide(ggml_context* context, Tensor* with, Tensor* without, Tensor* strength) {
+    Tensor* push = ggml_mul(context, ggml_sub(context, with, without), strength);
+    Tensor* guided = ggml_add(context, with, push);
+    Tensor* ratio = ggml_div(context, spread(context, with), spread(context, guided));
+    return ggml_mul(context, guided,
+                    ggml_scale_bias(context, ratio, rescaled_share, 1 - rescaled_share));
+}
+
+// One step. Its rows are the prompt, the target with its codes and, if guided, the target without.
+class StepGraph {
+public:
+    StepGraph(const Weights& weights, const FlowConfig& config, const FlowState& state, bool guided)
+        : graph_(weights) {
+        const Scope net(graph_, weights);
+        const int64_t prompt_rows = state.prompt->ne[1], rows = state.x->ne[1];
+        std::vector<int64_t> lengths{prompt_rows + rows};
+        Tensor* mel = mlp(net["mel_in"], state.x, small_mlp);
+        Tensor* x = ggml_add(net, mel, slice_rows(net, state.condition, 0, rows));
+        x = ggml_concat(net, state.prompt, x, 1);
+        if (guided) {
+            x = ggml_concat(net, x, ggml_add(net, mel, slice_rows(net, state.condition, rows, 1)),
+                            1);
+            lengths.push_back(rows);
+        }
+        index_ = graph_.input(GGML_TYPE_I32, 1);
+        factors_ = graph_.input(GGML_TYPE_F32, 1, 3);
+        Tensor* positions = graph_.input(GGML_TYPE_I32, x->ne[1]);
+        Tensor* targets = graph_.input(GGML_TYPE_I32, x->ne[1] - prompt_rows);
+
+        const Heads heads{config.heads, config.heads, x->ne[0] / config.heads};
+        const FullAttention attend(graph_, heads, lengths, layer_storage(weights),
+                                   Rope(graph_, heads, positions, rope_base));
+        Tensor* scales = ggml_reshape_2d(net, ggml_get_rows(net, state.scales, index_), x->ne[0],
+                                         2 * config.layers + 1);
+        const auto norm = [&](int i) { return rms_norm(slice_rows(net, scales, i, 1), epsilon); };
+        for (int i = 0; i < config.layers; ++i) {
+            x = transformer_block(net.layer(i), x, attend,
+                                  {norm(2 * i), norm(2 * i + 1), Activation::swiglu,
+                                   i + 1 == config.layers ? targets : nullptr});
+        }
+        x = mlp(net["mel_out"], x,
+                {.norm = norm(2 * config.layers), .activation = Activation::silu});
+
+        const auto factor = [&](int i) { return slice_rows(net, factors_, i, 1); };
+        if (guided) {
+            x = guide(net, slice_rows(net, x, 0, rows), slice_rows(net, x, rows, rows), factor(2));
+        }
+        Tensor* move =
+            ggml_add(net, ggml_mul(net, x, factor(0)), ggml_mul(net, state.velocity, factor(1)));
+        graph_.effect(ggml_add_inplace(net, state.x, move));
+        graph_.effect(ggml_cpy(net, x, state.velocity));
+
+        graph_.allocate();
+        std::vector<int32_t> places;
+        for (int64_t length : lengths) {
+            std::ranges::copy(count_from(0, length), std::back_inserter(places));
+        }
+        write(positions, places);
+        write(targets, count_from(prompt_rows, targets->ne[0]));
+    }
+
+    void run(int32_t index, const FlowStep& step) {
+        write(index_, std::array{index});
+        write(factors_, std::array{step.size, step.carry, step.guidance});
+        graph_.run();
+    }
+
+private:
+    Graph graph_;
+    Tensor* index_;
+    Tensor* factors_;
+};
+
+}  // namespace
+
+Matrix integrate_flow(const Weights& weights, const FlowConfig& config, const FlowRequest& request,
+                      const Progress& progress) {
+    const int64_t codebook = weights.at("embedding").rows;
+    require(std::ranges::all_of(request.codes, [&](int32_t c) { return c >= 0 && c < codebook; }),
+            "a code is outside the codebook");
+    require(request.prompt.count() > 0 && request.noise.count() > 0 && !request.steps.empty(),
+            "the flow model needs a prompt, a target and a step");
+    require(request.prompt.count() + request.noise.count() == std::ssize(request.codes)
+                                                                  << config.doublings,
+            "the prompt and the noise do not add up to the codes' length");
+
+    const auto lock = weights.device().lock();
+    const FlowState state(weights, request);
+    prepare(weights, config, request, state);
+    std::optional<StepGraph> graphs[2];
+    for (int32_t i = 0; i < std::ssize(request.steps); ++i) {
+        const bool guided = request.steps[i].guidance != 0;
+        if (!graphs[guided]) graphs[guided].emplace(weights, config, state, guided);
+        graphs[guided]->run(i, request.steps[i]);
+        progress(i + 1);
+    }
+    return read_finite(state.x, "the flow model");
+}
+
+}  // namespace vevo2

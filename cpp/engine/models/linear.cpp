@@ -1,0 +1,124 @@
+#include "models/linear.h"
+
+#include <algorithm>
+
+#include "kernels/node.h"
+
+namespace vevo2 {
+namespace {
+
+// Tokens go through a matrix in groups whose operands stay in the second-level cache.
+constexpr int64_t group_bytes = 384 << 10;
+constexpr int64_t group_step = 24;  // a multiple of every tile's token count
+
+NodeShape operand_shape(const Kernels& kernels, ggml_type type, int64_t width, int64_t tokens) {
+    if (type == GGML_TYPE_F32) return {GGML_TYPE_F32, width, tokens};
+    // An odd number of cache lines keeps a tile's rows in different cache sets.
+    return {GGML_TYPE_I8, (divide_up(kernels.operand_bytes(type, width), 64) | 1) * 64, tokens};
+}
+
+Tensor* operand_node(Graph& graph, ggml_type type, Tensor* x, const Norm& norm) {
+    const Kernels* kernels = graph.device().kernels();
+    return kernel_node(
+        graph, operand_shape(*kernels, type, x->ne[0], x->ne[1]), {x, norm.weight, norm.bias},
+        x->ne[1], [=](Tensor* result, int64_t first, int64_t last, int) {
+            const RowNorm row_norm{norm.kind, row_of(norm.weight), row_of(norm.bias), norm.epsilon};
+            for (int64_t row = first; row < last; ++row) {
+                kernels->prepare(type, row_of(x, row), x->ne[0], row_norm,
+                                 row_of<std::byte>(result, row));
+            }
+        });
+}
+
+Tensor* product_node(const Scope& scope, Tensor* operand, const LinearOptions& options,
+                     ggml_type result_for) {
+    const Kernels* kernels = scope.graph().device().kernels();
+    Tensor *weights = scope.weight().tensor, *bias = scope.optional("bias");
+    const bool gated = options.activation == Activation::swiglu;
+    const int64_t outputs = scope.weight().rows / (gated ? 2 : 1), tokens = operand->ne[1];
+    const int64_t blocks = divide_up(outputs, block_size);
+    const int64_t groups = divide_up(tokens * operand->nb[1], group_bytes);
+    const int64_t group = divide_up(tokens, groups * group_step) * group_step;
+
+    const auto work = [=](Tensor* result, int64_t first, int64_t last, int) {
+        const Product product{.type = weights->type,
+                              .weights = row_of<std::byte>(weights),
+                              .inputs = weights->ne[0],
+                              .outputs = outputs,
+                              .operand = row_of<std::byte>(operand),
+                              .operand_stride = operand->nb[1],
+                              .bias = row_of(bias),
+                              .activation = options.activation,
+                              .gain = row_of(options.gain),
+                              .residual = row_of(options.residual),
+                              .result_for = result_for,
+                              .result = row_of<std::byte>(result),
+                              .result_stride = result->nb[1]};
+        for (int64_t item = first; item < last; ++item) {
+            const int64_t token = item / blocks * group;
+            kernels->multiply(product, item % blocks, token, std::min(token + group, tokens));
+        }
+    };
+    return kernel_node(scope.graph(), operand_shape(*kernels, result_for, outputs, tokens),
+                       {weights, operand, bias, options.gain, options.residual},
+                       divide_up(tokens, group) * blocks, work);
+}
+
+Tensor* stock_linear(const Scope& scope, Tensor* x, const LinearOptions& options) {
+    x = ggml_mul_mat(scope, scope.weight().tensor, normalize(scope, x, options.norm));
+    if (Tensor* bias = scope.optional("bias")) x = ggml_add(scope, x, bias);
+    if (options.activation == Activation::gelu) x = ggml_gelu_erf(scope, x);
+    if (options.activation == Activation::silu) x = ggml_silu(scope, x);
+    if (options.activation == Activation::swiglu) x = ggml_swiglu(scope, x);
+    if (options.gain) x = ggml_mul(scope, x, options.gain);
+    return options.residual ? ggml_add(scope, x, options.residual) : x;
+}
+
+void require_fit(const Weight& weight, int64_t inputs) {
+    require(weight.tensor->ne[0] == inputs, "a layer's input has the wrong width");
+}
+
+// Our gated product needs the gate's rows to end on a block.
+bool runs_on_kernels(const Weight& weight, Activation activation) {
+    require(
+        !weight.packed || activation != Activation::swiglu || weight.rows % (2 * block_size) == 0,
+        "a gated layer's width must be a multiple of 32");
+    return weight.packed;
+}
+
+}  // namespace
+
+Tensor* normalize(const Scope& scope, Tensor* x, const Norm& norm) {
+    if (norm.kind == NormKind::none) return x;
+    if (scope.graph().device().kernels() && x->ne[0] % block_size == 0) {
+        return operand_node(scope.graph(), GGML_TYPE_F32, x, norm);
+    }
+    x = norm.kind == NormKind::rms ? ggml_rms_norm(scope, x, norm.epsilon)
+                                   : ggml_norm(scope, x, norm.epsilon);
+    x = ggml_mul(scope, x, norm.weight);
+    return norm.bias ? ggml_add(scope, x, norm.bias) : x;
+}
+
+Tensor* linear(const Scope& scope, Tensor* x, const LinearOptions& options) {
+    const Weight& weight = scope.weight();
+    require_fit(weight, x->ne[0]);
+    if (!runs_on_kernels(weight, options.activation)) return stock_linear(scope, x, options);
+    Tensor* operand = operand_node(scope.graph(), weight.tensor->type, x, options.norm);
+    return product_node(scope, operand, options, GGML_TYPE_F32);
+}
+
+Tensor* mlp(const Scope& scope, Tensor* x, const LinearOptions& options) {
+    const Scope up = scope["up"], down = scope["down"];
+    const LinearOptions first{.norm = options.norm, .activation = options.activation};
+    const LinearOptions second{.gain = options.gain, .residual = options.residual};
+    if (!runs_on_kernels(up.weight(), first.activation) || !down.weight().packed) {
+        return linear(down, linear(up, x, first), second);
+    }
+    // The wide hidden layer is rounded as it is made, and never exists as floats.
+    require_fit(up.weight(), x->ne[0]);
+    Tensor* operand = operand_node(scope.graph(), up.weight().tensor->type, x, first.norm);
+    Tensor* hidden = product_node(up, operand, first, down.weight().tensor->type);
+    return product_node(down, hidden, second, GGML_TYPE_F32);
+}
+
+}  // namespace vevo2

@@ -1,0 +1,42 @@
+// Linear layers, with what surrounds them. They run on our kernels where the weights are packed,
+// and on stock ggml elsewhere: the models never know.
+#pragma once
+
+#include "runtime/graph.h"
+
+namespace vevo2 {
+
+struct Norm {
+    NormKind kind = NormKind::none;
+    Tensor* weight = nullptr;
+    Tensor* bias = nullptr;
+    float epsilon = 0;
+};
+
+inline Norm rms_norm(Tensor* weight, float epsilon) {
+    return {NormKind::rms, weight, nullptr, epsilon};
+}
+
+inline Norm layer_norm(const Scope& scope, float epsilon) {
+    return {NormKind::layer, scope.tensor("weight"), scope.tensor("bias"), epsilon};
+}
+
+// residual + gain * activation(weight * norm(x) + bias)
+struct LinearOptions {
+    Norm norm = {};
+    Activation activation = Activation::none;
+    Tensor* gain = nullptr;
+    Tensor* residual = nullptr;
+};
+
+// Activations are [channels, rows] throughout.
+Tensor* normalize(const Scope& scope, Tensor* x, const Norm& norm);
+Tensor* linear(const Scope& scope, Tensor* x, const LinearOptions& options = {});
+// The layers `up` and `down`, with the activation between them.
+Tensor* mlp(const Scope& scope, Tensor* x, const LinearOptions& options);
+
+inline Tensor* slice_rows(ggml_context* context, Tensor* x, int64_t first, int64_t count) {
+    return ggml_view_2d(context, x, x->ne[0], count, x->nb[1], first * x->nb[1]);
+}
+
+}  // namespace vevo2

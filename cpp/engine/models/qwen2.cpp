@@ -1,0 +1,24 @@
+#include "models/qwen2.h"
+
+#include "models/transformer.h"
+
+namespace vevo2 {
+
+Tensor* qwen2(const Scope& net, const Qwen2Config& config, Tensor* tokens, Tensor* kept,
+              OutputHead head, const LayerAttention& attend) {
+    const auto norm = [&](const Scope& scope) {
+        return rms_norm(scope.tensor("weight"), config.epsilon);
+    };
+    Tensor* x = ggml_get_rows(net, net["embedding"].tensor("weight"), tokens);
+    for (int i = 0; i < config.layers; ++i) {
+        const Scope layer = net.layer(i);
+        x = transformer_block(layer, x, [&](Tensor* qkv) { return attend(i, qkv); },
+                              {norm(layer["attention_norm"]), norm(layer["mlp_norm"]),
+                               Activation::swiglu, i + 1 == config.layers ? kept : nullptr});
+    }
+    const char* whole = net["head"].optional("weight") ? "head" : "embedding";
+    return linear(net[head == OutputHead::speech ? "speech_head" : whole], x,
+                  {.norm = norm(net["norm"])});
+}
+
+}  // namespace vevo2

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "runtime/error.h"
+#include "runtime/weights.h"
+
+namespace vevo2 {
+
+// Told how many units of work are done. It may throw to stop the stage.
+using Progress = std::function<void(int)>;
+
+// Rows of floats, as they cross the boundary to Python.
+struct Rows {
+    std::span<const float> values;
+    int64_t width;
+    int64_t count() const { return std::ssize(values) / width; }
+};
+
+struct Matrix {
+    std::vector<float> values;
+    int64_t width;
+};
+
+// Built once, then run any number of times. Its arena is sized from its nodes.
+class Graph {
+public:
+    // `weights` bounds the number of nodes.
+    explicit Graph(const Weights& weights);
+
+    ggml_context* context() const { return context_.get(); }
+    const Device& device() const { return device_; }
+
+    // An input keeps its value from one run to the next.
+    Tensor* input(ggml_type type, int64_t ne0, int64_t ne1 = 1);
+    Tensor* output(Tensor* tensor);
+    // Orders a node that is run for its effect before all nodes added later.
+    void effect(Tensor* tensor) { ggml_build_forward_expand(graph_, tensor); }
+    // Holds what a kernel node needs for as long as the graph lives.
+    void keep(std::shared_ptr<void> state) { kept_.push_back(std::move(state)); }
+
+    // Call after the last output() and before the first write().
+    void allocate();
+    void run();
+
+private:
+    const Device& device_;
+    ggml_context_ptr context_;
+    ggml_cgraph* graph_;
+    ggml_gallocr_ptr arena_;
+    std::vector<std::shared_ptr<void>> kept_;
+};
+
+template <class Values>
+void write(Tensor* tensor, const Values& values) {
+    const auto bytes = std::as_bytes(std::span(values));
+    require(bytes.size() == ggml_nbytes(tensor), "an input has the wrong shape");
+    ggml_backend_tensor_set(tensor, bytes.data(), 0, bytes.size());
+}
+
+template <class Value>
+std::vector<Value> read(const Tensor* tensor) {
+    std::vector<Value> values(ggml_nelements(tensor));
+    ggml_backend_tensor_get(tensor, values.data(), 0, ggml_nbytes(tensor));
+    return values;
+}
+
+// Fails on NaN or infinity, so that neither can become a code or a sound.
+Matrix read_finite(const Tensor* tensor, const char* stage);
+
+// first, first + 1, ...
+std::vector<int32_t> count_from(int64_t first, int64_t count);
+
+// A graph under construction, and a prefix into the names of its weights.
+class Scope {
+public:
+    Scope(Graph& graph, const Weights& weights, std::string prefix = "")
+        : graph_(graph), weights_(weights), prefix_(std::move(prefix)) {}
+
+    Scope operator[](const char* name) const { return {graph_, weights_, prefix_ + name + "."}; }
+    Scope layer(int index) const { return (*this)["layers"][std::to_string(index).c_str()]; }
+
+    const Weight& weight() const { return weights_.at(prefix_ + "weight"); }
+    Tensor* tensor(const char* name) const { return weights_.at(prefix_ + name).tensor; }
+    Tensor* optional(const char* name) const {
+        const Weight* found = weights_.find(prefix_ + name);
+        return found ? found->tensor : nullptr;
+    }
+
+    Graph& graph() const { return graph_; }
+    operator ggml_context*() const { return graph_.context(); }
+
+private:
+    Graph& graph_;
+    const Weights& weights_;
+    std::string prefix_;
+};
+
+}  // namespace vevo2

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+
+#include "runtime/device.h"
+
+namespace vevo2 {
+
+struct WeightSpec {
+    std::string name;
+    ggml_type type;
+    int64_t rows;
+    int64_t columns;
+    bool linear;  // only ever the matrix of a linear layer, so its layout is ours to choose
+};
+
+struct Weight {
+    Tensor* tensor;
+    int64_t rows;  // the tensor has more when packed: whole blocks of rows
+    bool packed;   // in the layout of the device's kernels, which stock ggml cannot read
+};
+
+// One stage's tensors, in one device buffer.
+class Weights {
+public:
+    Weights(std::shared_ptr<Device> device, const std::vector<WeightSpec>& specs);
+
+    // Takes ggml's standard layout. Different tensors may be uploaded from different threads.
+    void upload(const std::string& name, std::span<const std::byte> stored);
+
+    const Weight* find(const std::string& name) const;
+    const Weight& at(const std::string& name) const;
+    Device& device() const { return *device_; }
+    size_t size() const { return weights_.size(); }
+    size_t bytes() const { return ggml_backend_buffer_get_size(buffer_.get()); }
+
+private:
+    std::shared_ptr<Device> device_;
+    ggml_context_ptr context_;
+    ggml_backend_buffer_ptr buffer_;
+    std::unordered_map<std::string, Weight> weights_;
+};
+
+}  // namespace vevo2
