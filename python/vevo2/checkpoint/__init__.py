@@ -1,0 +1,1 @@
+"""Finding a checkpoint's files and turning them into the engine's weights."""

@@ -1,0 +1,47 @@
+"""From a safetensors file to the engine's tensors, in ggml's standard types."""
+
+from pathlib import Path
+
+import ml_dtypes  # noqa: F401 (gives numpy, and so safetensors, bfloat16)
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from vevo2 import _engine
+from vevo2.arrays import Bytes
+from vevo2.checkpoint.table import Entry
+from vevo2.errors import CheckpointError, one_line
+
+FLOAT_TYPES = ("F32", "F16", "BF16")
+LFS_POINTER = b"version https://git-lfs"
+
+
+class Converter:
+    """Checks every name and shape first, so that a wrong config allocates nothing."""
+
+    def __init__(self, path: Path, entries: list[Entry]) -> None:
+        self._path = path
+        try:
+            with path.open("rb") as file:
+                if file.read(len(LFS_POINTER)) == LFS_POINTER:
+                    raise CheckpointError(f"{path} is a Git LFS pointer: run 'git lfs pull'")
+            self._file = safe_open(path, "numpy")
+        except (OSError, SafetensorError) as error:
+            raise CheckpointError(f"{path} is damaged or cut short: {one_line(error)}") from error
+        present = set(self._file.keys())
+        for name, shape in (source for entry in entries for source in entry.sources.items()):
+            if name not in present:
+                raise CheckpointError(f"{path} has no tensor {name} (expected shape {shape})")
+            tensor = self._file.get_slice(name)
+            found, dtype = tuple(tensor.get_shape()), tensor.get_dtype()
+            if found != shape:
+                raise CheckpointError(f"{path}: {name}: expected shape {shape}, found {found}")
+            if dtype not in FLOAT_TYPES:
+                raise CheckpointError(f"{path}: {name}: expected F32, F16 or BF16, found {dtype}")
+
+    def convert(self, entry: Entry, storage: str) -> Bytes:
+        parts = [self._file.get_tensor(n).astype(np.float32, copy=False) for n in entry.sources]
+        for name, part in zip(entry.sources, parts, strict=True):
+            if not np.isfinite([part.min(), part.max()]).all():
+                raise CheckpointError(f"{self._path}: {name} holds NaN or infinity")
+        values = entry.arrange(*parts).reshape(entry.rows, entry.columns)
+        return _engine.convert(values, entry.stored_as(storage))

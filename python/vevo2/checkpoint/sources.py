@@ -1,0 +1,90 @@
+"""Where a model's files are: a folder, or a repository on the hub."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Protocol
+
+from vevo2.errors import CheckpointError, DownloadError, InputError, one_line
+from vevo2.files import PathLike, mini_folder
+
+PUBLISHED = "RMSnow/Vevo2"
+PINNED_REVISIONS = {PUBLISHED: "2674843cbaa50aa89ee7ccaf5bb15d6ccf46c6c8"}
+LICENCES = {
+    PUBLISHED: "its weights are reported to be CC BY-NC-ND 4.0 (non-commercial use only, and "
+    "nothing made from them may be shared)"
+}
+MODEL_ADVICE = "use --model mini for the bundled demo, or --model DIR for a local copy"
+
+log = logging.getLogger("vevo2")
+
+
+class Source(Protocol):
+    name: str
+
+    def file(self, relative: str) -> Path: ...
+
+
+class Folder:
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.name = name or str(path)
+        self._path = path.expanduser().absolute()
+        if not self._path.is_dir():
+            raise CheckpointError(f"there is no folder {self._path}")
+
+    def file(self, relative: str) -> Path:
+        path = self._path / relative
+        if not path.is_file():
+            raise CheckpointError(f"{path} is missing")
+        return path
+
+
+class Repository:
+    """Downloads each file when it is first needed, all from one revision."""
+
+    def __init__(self, name: str, advice: str) -> None:
+        self.name = name
+        self._advice = advice
+        self._revision = PINNED_REVISIONS.get(name)
+        self._announced = False
+
+    def file(self, relative: str) -> Path:
+        from huggingface_hub import try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.name, relative, revision=self._revision)
+        path = Path(cached if isinstance(cached, str) else self._download(relative))
+        self._revision = path.parents[relative.count("/")].name  # the snapshot's folder
+        return path
+
+    def _download(self, relative: str) -> str:
+        from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+        try:
+            if not self._announced:
+                # Asked first and once, so that a refusal is prompt and is the only line printed.
+                get_hf_file_metadata(hf_hub_url(self.name, relative, revision=self._revision))
+                licence = LICENCES.get(self.name, "its licence is on its page")
+                log.warning("Downloading from huggingface.co/%s: %s.", self.name, licence)
+                self._announced = True
+            return str(hf_hub_download(self.name, relative, revision=self._revision))
+        except Exception as error:  # the hub, its HTTP client and its storage each have their own
+            if isinstance(error, errors.HfHubHTTPError):
+                cause = f"the hub answered {error.response.status_code}"
+            else:
+                cause = one_line(error)
+            raise DownloadError(
+                f"could not download {relative} of {self.name} ({cause}): {self._advice}"
+            ) from error
+
+
+def find_model(name: PathLike | None) -> Source:
+    if not isinstance(name, str | None) and not hasattr(name, "__fspath__"):
+        raise InputError(f"a model is named by text or a path, not {name!r}")
+    if name == "mini":
+        return Folder(mini_folder() / "checkpoint", "mini")
+    if name is None:
+        return Repository(PUBLISHED, MODEL_ADVICE)
+    on_hub = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII)
+    if on_hub and not Path(name).exists():
+        return Repository(str(name), MODEL_ADVICE)
+    return Folder(Path(name))

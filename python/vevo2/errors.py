@@ -1,0 +1,39 @@
+"""Every error that a user can cause. Each message is one line that names the cause."""
+
+
+class Vevo2Error(Exception):
+    """The base of all of them."""
+
+
+class InputError(Vevo2Error, ValueError):
+    """A text, a code sequence or an option cannot be used."""
+
+
+class AudioError(InputError):
+    """A clip or a saved voice cannot be used."""
+
+
+class OutputError(Vevo2Error):
+    """A result cannot be written."""
+
+
+class CheckpointError(Vevo2Error):
+    """A model's file is missing or is not what its config describes."""
+
+
+class DownloadError(CheckpointError):
+    """The hub did not give a model's file."""
+
+
+class GenerationError(Vevo2Error):
+    """The model did not speak the whole of a text."""
+
+
+class EngineError(Vevo2Error):
+    """The engine refused its input, ran out of memory or computed a value that is not finite."""
+
+
+def one_line(error: BaseException) -> str:
+    """A library's own words for a failure, for use inside one of our messages."""
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return " ".join(text.split())

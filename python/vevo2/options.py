@@ -1,0 +1,91 @@
+"""What a caller may set for a request. Light to import: the CLI checks these before all else."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, TypedDict
+
+from vevo2.errors import InputError
+
+STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0")
+DEFAULT_STORAGE = {"ar": "q8_0", "whisper": "bf16", "flow": "q8_0", "vocoder": "q8_0"}
+QUALITIES = ("default", "fast")
+LARGEST_COUNT = 2**31 - 1
+
+Storage = str | Mapping[str, str] | None
+PitchShift = Literal["auto", "off"] | float
+# Called with a stage's name, the units of work done and, where it is known, their total.
+ProgressCallback = Callable[[str, int, int | None], None]
+
+
+def check_range(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
+    number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (number and low <= value <= high):  # type: ignore[operator]
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{name} must be {kind} from {low} to {high}, not {value!r}")
+
+
+def check_pitch_shift(shift: PitchShift) -> None:
+    if not (isinstance(shift, str) and shift in ("auto", "off")):
+        check_range("pitch_shift, if not 'auto' or 'off',", shift, -24, 24)
+
+
+def storage_by_stage(storage: Storage) -> dict[str, str]:
+    if not isinstance(storage, str | Mapping | None):
+        raise InputError(f"storage must be a type's name or a mapping by stage, not {storage!r}")
+    chosen = dict.fromkeys(DEFAULT_STORAGE, storage) if isinstance(storage, str) else storage or {}
+    for stage, name in chosen.items():
+        if stage not in DEFAULT_STORAGE:
+            raise InputError(f"unknown stage {stage!r}: choose from {', '.join(DEFAULT_STORAGE)}")
+        if name not in STORAGE_TYPES:
+            raise InputError(f"unknown storage {name!r}: choose from {', '.join(STORAGE_TYPES)}")
+    return DEFAULT_STORAGE | dict(chosen)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerationOptions:
+    """How codes are sampled. The seed also fixes the flow model's noise."""
+
+    seed: int | None = None  # None: a new one for each request, given in its report
+    top_k: int = 25  # 1 is greedy, 0 is off
+    top_p: float = 0.8
+    temperature: float = 1.0
+    repetition_penalty: float | None = None  # None: the checkpoint's
+    min_new_tokens: int = 15
+    max_new_tokens: int | None = None  # None: speak the whole text, or fail
+
+    def __post_init__(self) -> None:
+        check_range("top_k", self.top_k, 0, LARGEST_COUNT, whole=True)
+        check_range("top_p", self.top_p, 0.001, 1)
+        check_range("temperature", self.temperature, 0.001, 100)
+        check_range("min_new_tokens", self.min_new_tokens, 0, LARGEST_COUNT, whole=True)
+        if self.seed is not None:
+            check_range("seed", self.seed, 0, 2**64 - 1, whole=True)
+        if self.repetition_penalty is not None:
+            check_range("repetition_penalty", self.repetition_penalty, 0.01, 100)
+        if self.max_new_tokens is not None:
+            check_range("max_new_tokens", self.max_new_tokens, 1, LARGEST_COUNT, whole=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowOptions:
+    quality: str = "default"
+    steps: int | None = None  # None: the quality's own
+    guidance: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.quality not in QUALITIES:
+            raise InputError(f"quality must be 'default' or 'fast', not {self.quality!r}")
+        if self.steps is not None:
+            check_range("steps", self.steps, 1, 1000, whole=True)
+        check_range("guidance", self.guidance, 0, 10)
+
+
+class Controls(TypedDict, total=False):
+    """The keywords that every call which makes audio takes."""
+
+    options: GenerationOptions | None
+    quality: str
+    steps: int | None
+    guidance: float
+    progress: ProgressCallback | None

@@ -1,0 +1,124 @@
+"""The two networks that turn a clip's features into codes."""
+
+from abc import abstractmethod
+
+import numpy as np
+import xxhash
+
+from vevo2 import _engine
+from vevo2.arrays import Codes, Floats
+from vevo2.audio import units
+from vevo2.checkpoint import layout
+from vevo2.checkpoint.config import Config
+from vevo2.checkpoint.table import ConvNext, Entries, Entry, Shape, convolution, linear, vector
+from vevo2.checkpoint.torch_file import read_vectors
+from vevo2.errors import CheckpointError, one_line
+from vevo2.job import Job
+from vevo2.lazy import lazy
+from vevo2.stages.base import Stage
+
+QUANTIZER = "quantizer.quantizers.0"
+
+
+def _unit_rows(matrix: Floats) -> Floats:
+    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+    return np.asarray(matrix / lengths.clip(1e-12), np.float32)
+
+
+class AudioTokenizer(Stage):
+    halvings: int
+
+    @abstractmethod
+    def _read_config(self) -> Config: ...
+
+    @lazy
+    def config(self) -> Config:
+        config = self._read_config()
+        config.expect(downsample_rate=2**self.halvings, chromagram_dim=units.CHROMA_BINS)
+        return config
+
+    @lazy
+    def _stack(self) -> ConvNext:
+        return ConvNext.read(self.config["encoder"], "vocos_")
+
+    def entries(self) -> Entries:
+        width, latent = self.config.size("hidden_size"), self.config.size("codebook_dim")
+        yield from linear("chroma", "chromagram_input_layer", width, units.CHROMA_BINS, "f32")
+        for i in range(self.halvings):
+            source = f"downsample_layers.{2 * i}"
+            yield from convolution(f"halve.layers.{i}", source, (width, width, 3), "f16")
+        yield from self._stack.entries("encoder.0", width, "f16")
+        yield from linear("widen", "encoder.1", width, self._stack.width, "f16")
+        project = f"{QUANTIZER}.in_project"
+        normed: dict[str, Shape] = {
+            f"{project}.weight_g": (latent, 1, 1),
+            f"{project}.weight_v": (latent, width, 1),
+        }
+        yield Entry(
+            "project.weight", latent, width, normed, "f32", True, lambda g, v: g * _unit_rows(v)
+        )
+        yield vector("project.bias", f"{project}.bias", latent)
+        shape = self.config.size("codebook_size"), latent
+        codebook: dict[str, Shape] = {f"{QUANTIZER}.codebook.weight": shape}
+        yield Entry("codebook.weight", *shape, codebook, "f32", arrange=_unit_rows)
+
+    def _encode(self, chroma: Floats, whisper: Floats | None, job: Job) -> Codes:
+        self.load(job)
+        with job.stage("codes"):
+            layers = self._stack.layers
+            return _engine.encode_codes(self.weights, self.halvings, layers, chroma, whisper)
+
+
+class ProsodyTokenizer(AudioTokenizer):
+    name = "prosody"
+    weights_file = f"{layout.PROSODY}/model.safetensors"
+    halvings = 3
+
+    def _read_config(self) -> Config:
+        return layout.amphion_model(self.source, f"{layout.AR}/amphion_config.json")["coco_style"]
+
+    def encode(self, chroma: Floats, job: Job) -> Codes:
+        return self._encode(chroma, None, job)
+
+
+class ContentStyleTokenizer(AudioTokenizer):
+    name = "content_style"
+    weights_file = f"{layout.CONTENT_STYLE}/model.safetensors"
+    halvings = 2
+
+    def _read_config(self) -> Config:
+        return layout.amphion_model(self.source, f"{layout.FLOW}/config.json")["coco"]
+
+    @property
+    def whisper_width(self) -> int:
+        return self.config.size("whisper_dim")
+
+    @lazy
+    def fingerprint(self) -> str:
+        """Equal for two checkpoints whose codes mean the same, wherever their files are."""
+        digest = xxhash.xxh3_128()
+        for path in map(self.source.file, (self.weights_file, layout.WHISPER_STATS)):
+            try:
+                with path.open("rb") as file:
+                    while block := file.read(1 << 20):
+                        digest.update(block)
+            except OSError as error:
+                raise CheckpointError(f"{path} cannot be read: {one_line(error)}") from error
+        return digest.hexdigest()
+
+    @lazy
+    def _whisper_stats(self) -> list[Floats]:
+        path = self.source.file(layout.WHISPER_STATS)
+        return read_vectors(path, ("mean", "std"), self.whisper_width)
+
+    def entries(self) -> Entries:
+        width = self.config.size("hidden_size")
+        yield from linear("whisper", "whisper_input_layer", width, self.whisper_width, "f16")
+        yield from super().entries()
+
+    def normalise(self, states: Floats) -> Floats:
+        mean, deviation = self._whisper_stats
+        return (states - mean) / deviation
+
+    def encode(self, chroma: Floats, whisper_states: Floats, job: Job) -> Codes:
+        return self._encode(chroma, self.normalise(whisper_states), job)

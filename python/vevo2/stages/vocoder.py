@@ -1,0 +1,43 @@
+"""Vocos, which turns a mel into samples."""
+
+import math
+
+import numpy as np
+
+from vevo2 import _engine
+from vevo2.arrays import Floats
+from vevo2.audio.spectrum import inverse_stft
+from vevo2.audio.units import FFT_SIZE, HOP, MELS
+from vevo2.checkpoint import layout
+from vevo2.checkpoint.table import ConvNext, Entries, linear
+from vevo2.job import Job
+from vevo2.lazy import lazy
+from vevo2.stages.base import Stage
+
+LARGEST_LOG_MAGNITUDE = math.log(100)
+
+
+class Vocoder(Stage):
+    name = "vocoder"
+    weights_file = f"{layout.VOCODER}/model.safetensors"
+
+    @lazy
+    def config(self) -> ConvNext:
+        config = layout.amphion_model(self.source, f"{layout.VOCODER}/config.json")["vocos"]
+        config.expect(input_channels=MELS, n_fft=FFT_SIZE, hop_size=HOP, padding="same")
+        return ConvNext.read(config)
+
+    def entries(self) -> Entries:
+        yield from self.config.entries("backbone", MELS, "q4_0")
+        yield from linear("head", "head.out", FFT_SIZE + 2, self.config.width, "f16")
+
+    def decode(self, mel: Floats, job: Job) -> Floats:
+        self.load(job)
+        with job.stage("vocoder"):
+            predicted = _engine.predict_spectrum(self.weights, self.config.layers, mel)
+            log_magnitude, phase = np.split(predicted, 2, axis=1)
+            magnitude = np.exp(np.minimum(log_magnitude, LARGEST_LOG_MAGNITUDE))
+            spectrum = np.empty(phase.shape, np.complex64)
+            spectrum.real, spectrum.imag = magnitude * np.cos(phase), magnitude * np.sin(phase)
+            pad = (FFT_SIZE - HOP) // 2
+            return inverse_stft(spectrum, HOP)[pad:-pad]

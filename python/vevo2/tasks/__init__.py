@@ -1,0 +1,1 @@
+"""What users ask for, as thin functions over the stages."""
