@@ -1,0 +1,65 @@
+"""Vevo2 speech and singing, on a ggml engine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from vevo2.errors import (
+    AudioError,
+    CheckpointError,
+    DownloadError,
+    EngineError,
+    GenerationError,
+    InputError,
+    OutputError,
+    Vevo2Error,
+)
+from vevo2.options import GenerationOptions
+
+if TYPE_CHECKING:
+    from vevo2.audio.sound import Audio, AudioStream
+    from vevo2.job import Report
+    from vevo2.model import Model, load
+    from vevo2.text.prompt import PromptParts
+    from vevo2.voice import Voice
+
+__all__ = [
+    "Audio",
+    "AudioError",
+    "AudioStream",
+    "CheckpointError",
+    "DownloadError",
+    "EngineError",
+    "GenerationError",
+    "GenerationOptions",
+    "InputError",
+    "Model",
+    "OutputError",
+    "PromptParts",
+    "Report",
+    "Vevo2Error",
+    "Voice",
+    "load",
+]
+
+# Imported on first use, so that `import vevo2` and `vevo2 --help` need no numpy.
+_MODULES = {
+    "Audio": "audio.sound",
+    "AudioStream": "audio.sound",
+    "Model": "model",
+    "PromptParts": "text.prompt",
+    "Report": "job",
+    "Voice": "voice",
+    "load": "model",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'vevo2' has no attribute {name!r}")
+        return getattr(import_module(f"vevo2.{_MODULES[name]}"), name)

@@ -3,12 +3,16 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import resources
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
+
+from vevo2.errors import OutputError, one_line
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
@@ -39,3 +43,36 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuses a path that could not take a result, or whose loss would be an input's."""
+    target = Path(path).expanduser()
+    try:
+        folder = target.resolve().parent
+        if not folder.is_dir():
+            raise OutputError(f"{path} cannot be written: there is no folder {folder}")
+        if target.exists():
+            if not target.is_file():
+                raise OutputError(f"{path} cannot be written: it is not a plain file")
+            given = (Path(source).expanduser() for source in inputs)
+            if any(source.exists() and target.samefile(source) for source in given):
+                raise OutputError(f"{path} is one of the inputs: choose another output")
+            if not os.access(target, os.W_OK):
+                raise OutputError(f"{path} cannot be written: it is read-only")
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OutputError(f"{path} cannot be written: {one_line(error)}") from error
+
+
+@contextmanager
+def writing_to(path: PathLike) -> Iterator[BinaryIO]:
+    """A user's output file, which is left as it was unless the block succeeds."""
+    check_writable(path)
+    try:
+        with replacing(Path(path).expanduser()) as partial, partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise OutputError(f"{path} cannot be written: {one_line(error)}") from error

@@ -41,6 +41,8 @@ class Job:
         self.flow = FlowOptions(**flow)
         seed = self.options.seed
         self.report = Report(secrets.randbits(32) if seed is None else int(seed))
+        self.planned_parts = 0
+        self._parts_done = 0
         self._progress = progress
 
     def seed_for(self, *path: int) -> int:
@@ -53,6 +55,10 @@ class Job:
     def tell(self, stage: str, done: int, total: int | None = None) -> None:
         if self._progress:
             self._progress(stage, done, total)
+
+    def part_done(self) -> None:
+        self._parts_done += 1
+        self.tell("parts", self._parts_done, max(self._parts_done, self.planned_parts))
 
     @contextmanager
     def stage(self, name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:

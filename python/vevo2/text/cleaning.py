@@ -5,7 +5,7 @@ import unicodedata
 
 from vevo2.errors import InputError
 
-MOST_CHARACTERS = 1_000_000  # about 18 hours of English
+MOST_CHARACTERS = 300_000  # over five hours of English, and in any script less than a WAV holds
 # Scripts with no spaces between words: CJK punctuation, kana, Han and full-width forms.
 UNSPACED = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff60\U00020000-\U0003ffff"
 
@@ -25,7 +25,7 @@ def check_text(text: object, what: str = "the text") -> None:
         raise InputError(f"{what} has more than the limit of {MOST_CHARACTERS:,} characters")
     if re.search("[\ud800-\udfff\x00]", text):
         raise InputError(f"{what} is not UTF-8 text")
-    if not any(character.isalnum() for character in text):
+    if not any(character.isalpha() or character.isdigit() for character in text):
         raise InputError(f"{what} has no words in it" if text.strip() else f"{what} is empty")
 
 

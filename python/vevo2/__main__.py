@@ -1,0 +1,3 @@
+from vevo2.cli.app import main
+
+main()

@@ -1,0 +1,107 @@
+"""Any recording, as mono samples at 24 kHz."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import soxr
+from numpy.typing import ArrayLike
+
+from vevo2.arrays import Floats
+from vevo2.audio.clip import Clip
+from vevo2.audio.sound import Audio
+from vevo2.audio.units import SAMPLE_RATE
+from vevo2.errors import AudioError, one_line
+from vevo2.files import PathLike
+from vevo2.options import check_range
+
+# A file's path or bytes, a result, or (samples, rate).
+AudioSource = PathLike | bytes | Audio | tuple[ArrayLike, int] | Clip
+Block = tuple[Floats, int]  # mono samples and their rate
+
+LONGEST_SECONDS = 2 * 3600
+SHORTEST_SECONDS = 0.1
+SILENCE = 2e-4  # from peak to peak: the last few bits of a 16-bit file
+LOUDEST = 100  # times full scale
+MOST_CHANNELS = 64
+
+
+def check_duration(seconds: float, name: str) -> None:
+    if seconds > LONGEST_SECONDS:
+        raise AudioError(f"{name} is longer than the limit of {LONGEST_SECONDS // 3600} hours")
+
+
+def checked_clip(samples: Floats, name: str) -> Clip:
+    if not len(samples):
+        raise AudioError(f"{name} holds no samples")
+    low, high = float(samples.min()), float(samples.max())
+    if not np.isfinite([low, high]).all():
+        raise AudioError(f"{name} holds NaN or infinite samples")
+    if max(-low, high) > LOUDEST:
+        raise AudioError(f"{name} has samples of {max(-low, high):.0f}, but full scale is 1")
+    if high - low < SILENCE:
+        raise AudioError(f"{name} is silent")
+    if len(samples) < SHORTEST_SECONDS * SAMPLE_RATE:
+        raise AudioError(f"{name} is shorter than {SHORTEST_SECONDS} s")
+    return Clip(samples, name)
+
+
+def _resampled(blocks: Iterable[Block], name: str) -> Clip:
+    gathered = bytearray()  # grows in place, where joining a list would hold everything twice
+    for rate, run in groupby(blocks, key=lambda block: block[1]):
+        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1, quality="HQ")
+        for samples, _ in run:
+            gathered += (samples if rate == SAMPLE_RATE else resampler.resample_chunk(samples)).data
+            check_duration(len(gathered) / 4 / SAMPLE_RATE, name)
+        gathered += resampler.resample_chunk(np.empty(0, np.float32), last=True).data
+    return checked_clip(np.frombuffer(gathered, np.float32), name)
+
+
+def _array_blocks(values: ArrayLike, rate: int, name: str) -> Iterator[Block]:
+    check_range("a sample rate", rate, 1000, 768_000, whole=True)
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[0] < array.shape[1]:
+        array = array.T  # no recording has more channels than samples
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or array.shape[1] > MOST_CHANNELS:
+        raise AudioError(f"{name} must be samples, or samples by channels, not shape {array.shape}")
+    if array.dtype.kind != "f" and array.dtype not in (np.int16, np.int32):
+        raise AudioError(f"{name} must hold floats, int16 or int32, not {array.dtype}")
+    check_duration(len(array) / rate, name)
+    full_scale = 1 if array.dtype.kind == "f" else 2.0 ** (8 * array.itemsize - 1)
+    for start in range(0, len(array), rate):
+        yield (array[start : start + rate].astype(np.float32).mean(axis=1) / full_scale), rate
+
+
+def _read_file(file: BinaryIO, name: str) -> Clip:
+    from vevo2.audio.decoding import decode  # FFmpeg is slow to import
+
+    if not file.seekable():  # a pipe
+        file = io.BytesIO(file.read())
+    return _resampled(decode(file, name, check_duration), name)
+
+
+def read_audio(source: AudioSource) -> Clip:
+    match source:
+        case Clip():
+            return source
+        case Audio():
+            return read_audio((source.samples, source.sample_rate))
+        case (samples, rate) if isinstance(source, tuple):
+            return _resampled(_array_blocks(samples, rate, "the array"), "the array")
+        case bytes() | bytearray():
+            return _read_file(io.BytesIO(source), "the audio data")
+        case str() | os.PathLike():
+            try:
+                with Path(source).expanduser().open("rb") as file:
+                    return _read_file(file, str(source))
+            except OSError as error:
+                raise AudioError(f"{source} cannot be read: {one_line(error)}") from error
+    raise AudioError(
+        f"audio must be a path, a file's bytes or (samples, rate), not {type(source).__name__}"
+    )

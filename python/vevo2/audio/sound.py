@@ -1,0 +1,68 @@
+"""Sound on its way out of the model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO, ClassVar
+
+import numpy as np
+
+from vevo2.arrays import Floats
+from vevo2.audio import writing
+from vevo2.audio.level import levelled
+from vevo2.audio.units import SAMPLE_RATE
+from vevo2.errors import OutputError
+from vevo2.files import PathLike
+from vevo2.job import Report
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    """Mono float samples, and the report of the request that made them."""
+
+    samples: Floats
+    report: Report
+    at_output_level: bool = field(default=True, repr=False)  # False: as the vocoder gave them
+    sample_rate: ClassVar[int] = SAMPLE_RATE
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    def save(self, path: PathLike) -> None:
+        """Writes WAV, FLAC, MP3 or Opus by the extension, at -25 dB RMS."""
+        writing.save([self.samples if self.at_output_level else levelled(self.samples)], path)
+
+
+class AudioStream(Iterator[Audio]):
+    """A result in chunks, each made when it is asked for. It can be gone through once."""
+
+    sample_rate: ClassVar[int] = SAMPLE_RATE
+
+    def __init__(self, chunks: Iterator[Floats], report: Report) -> None:
+        self._chunks = chunks
+        self.report = report  # complete when the stream has ended
+        self.samples_made = 0
+
+    def __next__(self) -> Audio:
+        chunk = next(self._chunks)
+        self.samples_made += len(chunk)
+        return Audio(chunk, self.report)
+
+    def _whole(self) -> Iterator[Floats]:
+        if self.samples_made:
+            raise OutputError("the stream has already been read from")
+        return (chunk.samples for chunk in self)
+
+    def join(self) -> Audio:
+        gathered = bytearray()  # grows in place, where joining a list would hold everything twice
+        for samples in self._whole():
+            gathered += samples.data
+        return Audio(np.frombuffer(gathered, np.float32), self.report)
+
+    def save(self, path: PathLike) -> None:
+        """As Audio.save, without ever holding the whole result."""
+        writing.save(self._whole(), path)
+
+    def write(self, file: BinaryIO, extension: str = ".wav") -> None:
+        """Writes each chunk as it is made, to a pipe or any open file."""
+        writing.write(self._whole(), file, extension)

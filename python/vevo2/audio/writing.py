@@ -1,0 +1,59 @@
+"""Encoding results."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from vevo2.arrays import Floats
+from vevo2.audio.units import SAMPLE_RATE
+from vevo2.errors import OutputError
+from vevo2.files import PathLike, writing_to
+
+# By extension: FFmpeg's container, its encoder, and the bit rate of a lossy one.
+FORMATS = {
+    ".wav": ("wav", "pcm_s16le", None),
+    ".flac": ("flac", "flac", None),
+    ".mp3": ("mp3", "libmp3lame", 128_000),
+    ".opus": ("opus", "libopus", 96_000),
+}
+
+
+def check_format(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in FORMATS:
+        raise OutputError(f"{path} must end in one of {', '.join(FORMATS)}")
+
+
+def save(chunks: Iterable[Floats], path: PathLike) -> None:
+    check_format(path)
+    with writing_to(path) as file:
+        write(chunks, file, Path(path).suffix)
+
+
+def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
+    import av  # slow to import
+
+    check_format(f"output{extension}")
+    container, encoder, bit_rate = FORMATS[extension.lower()]
+    chunks = iter(chunks)
+    first = next(chunks)  # a request that fails before its first sound writes no header
+    # "bitexact" leaves out FFmpeg's version and Ogg's random serial: one seed gives one file.
+    options = {"fflags": "+bitexact", "flush_packets": "1"}
+    with av.open(file, "w", container, container_options=options) as output:
+        stream = output.add_stream(encoder, SAMPLE_RATE, layout="mono")
+        assert isinstance(stream, av.AudioStream)
+        if bit_rate:
+            stream.bit_rate = bit_rate
+        written = 0
+        for chunk in chain([first], chunks):
+            for start in range(0, len(chunk), 10 * SAMPLE_RATE):
+                pcm = np.rint(chunk[start : start + 10 * SAMPLE_RATE] * 32768).clip(-32768, 32767)
+                frame = av.AudioFrame.from_ndarray(pcm.astype(np.int16)[None], "s16", "mono")
+                frame.sample_rate, frame.pts = SAMPLE_RATE, written
+                output.mux(stream.encode(frame))
+                written += len(pcm)
+            file.flush()
+        output.mux(stream.encode(None))
+    file.flush()

@@ -1,0 +1,45 @@
+"""The entry point: every failure that a user can cause ends in one line."""
+
+import signal
+import sys
+
+import typer
+
+from vevo2.cli import commands, voices
+from vevo2.cli.flags import with_flag_groups
+from vevo2.errors import Vevo2Error
+
+app = typer.Typer(
+    help="Speak, sing, convert and edit with Vevo2.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in commands.ALL:
+    app.command()(with_flag_groups(command))
+
+voice_app = typer.Typer(help="Save, list and remove named voices.")
+voice_app.command()(with_flag_groups(voices.save))
+voice_app.command("list")(voices.list_voices)
+voice_app.command()(voices.remove)
+app.add_typer(voice_app, name="voice")
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        return int(app(arguments or ["--help"], "vevo2", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        message, status = error.format_message(), error.exit_code
+    except Vevo2Error as error:
+        message, status = str(error), 1
+    except MemoryError:
+        message, status = "out of memory", 1
+    print("vevo2: error:", " ".join(message.split()), file=sys.stderr)
+    return status
+
+
+def main() -> None:
+    # Unwind as Ctrl-C does, so that no partial file stays behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,140 @@
+"""What every command that makes audio does around its task."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from vevo2.cli.flags import RenderFlags
+from vevo2.errors import OutputError, one_line
+from vevo2.options import Controls, ProgressCallback
+
+if TYPE_CHECKING:
+    from vevo2 import Audio, AudioStream, Model, Report, Voice
+
+LABELS = {
+    "load": "Loading",
+    "features": "Listening",
+    "whisper": "Listening",
+    "codes": "Listening",
+    "ar": "Generating codes",
+    "flow": "Rendering",
+    "vocoder": "Rendering",
+    "parts": "Parts",
+}
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def progress_bars() -> Iterator[ProgressCallback | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = "{task.description:<16}", progress.BarColumn(), progress.TaskProgressColumn()
+    console = Console(stderr=True)
+    with progress.Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4
+    ) as bars:
+        whole, current = bars.add_task(LABELS["parts"], visible=False), bars.add_task("")
+
+        def show(stage: str, done: int, total: int | None) -> None:
+            nonlocal current
+            if stage == "parts":
+                bars.update(whole, completed=done, total=total, visible=total != 1)
+                return
+            # A download draws its own bar, so ours is out of the way while a stage loads.
+            if stage == "load":
+                bars.stop()
+                return
+            if done == 0:
+                bars.remove_task(current)
+                current = bars.add_task(LABELS[stage], total=total)
+            bars.start()
+            bars.update(current, completed=done)
+
+        yield show
+
+
+def warn_if_demo(model_name: str | None, voice: "Voice") -> None:
+    from vevo2 import voice_names
+
+    if model_name == "mini" and voice.clip.name.casefold() not in voice_names.bundled():
+        say(
+            "mini is a demo and cannot clone a voice: it will sound like ljspeech or john. "
+            "Leave out --model mini to use the published weights."
+        )
+
+
+def report_fields(report: "Report", started: float) -> dict[str, object]:
+    seconds = report.seconds | {"total": time.perf_counter() - started}
+    return asdict(report) | {"seconds": {stage: round(s, 4) for stage, s in seconds.items()}}
+
+
+class Run:
+    """Checks the options and the output when it is made, so before any slow work."""
+
+    def __init__(self, flags: RenderFlags, *inputs: str | None) -> None:
+        self._started = time.perf_counter()
+        self._flags = flags
+        self._controls = flags.controls()
+        self._to_pipe = flags.output == "-"
+        from vevo2.audio.writing import check_format
+        from vevo2.files import check_writable
+
+        if not self._to_pipe:
+            check_format(flags.output)
+            check_writable(flags.output, filter(None, inputs))
+        elif sys.stdout.isatty():
+            raise OutputError("-o - writes audio: send it to a pipe or a file")
+
+    def perform(
+        self,
+        task: Callable[["Model", Controls], "Audio | AudioStream"],
+        voice: "Voice | None" = None,
+        shifts_pitch: bool = False,
+    ) -> None:
+        from vevo2 import Audio, AudioStream
+
+        flags = self._flags
+        model = flags.loading.load()
+        with progress_bars() as progress:
+            result = task(model, self._controls | {"progress": progress})
+            if isinstance(result, Audio):
+                result = AudioStream(iter([result.samples]), result.report)
+            if voice is not None:
+                warn_if_demo(flags.loading.model, voice)
+            if self._to_pipe:
+                _write_to_pipe(result)
+            else:
+                result.save(flags.output)
+
+        seconds, report = result.samples_made / result.sample_rate, result.report
+        if flags.json:
+            fields = {"output": flags.output, "audio_seconds": seconds}
+            fields |= report_fields(report, self._started)
+            print(json.dumps(fields), file=sys.stderr if self._to_pipe else sys.stdout)
+            return
+        shift = f", pitch shift {report.pitch_shift:+g}" if shifts_pitch else ""
+        if report.style_pitch_shift:
+            shift += f" (style {report.style_pitch_shift:+g})"
+        elapsed = time.perf_counter() - self._started
+        timing = f"{seconds:.1f} s of audio in {elapsed:.1f} s"
+        say(f"{flags.output}: {timing}, seed {report.seed}{shift}")
+
+
+def _write_to_pipe(stream: "AudioStream") -> None:
+    try:
+        stream.write(sys.stdout.buffer)
+    except BrokenPipeError:
+        raise  # the reader has left, and typer exits quietly
+    except OSError as error:
+        raise OutputError(f"standard output cannot be written: {one_line(error)}") from error

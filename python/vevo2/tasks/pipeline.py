@@ -1,0 +1,118 @@
+"""The stages of one model, and the steps that every task is made of."""
+
+import threading
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from vevo2.arrays import Codes, Floats
+from vevo2.audio import chroma, pitch
+from vevo2.audio.clip import Clip
+from vevo2.audio.mel import flow_mel
+from vevo2.audio.units import FRAMES_PER_CODE, WINDOW_SECONDS
+from vevo2.checkpoint.sources import Source
+from vevo2.device import Device
+from vevo2.errors import AudioError
+from vevo2.job import Job
+from vevo2.lazy import lazy
+from vevo2.options import PitchShift
+from vevo2.stages.ar import ArRuntime
+from vevo2.stages.flow import Flow, FlowPrompt
+from vevo2.stages.tokenizers import ContentStyleTokenizer, ProsodyTokenizer
+from vevo2.stages.vocoder import Vocoder
+from vevo2.stages.whisper import Whisper
+from vevo2.voice import Voice
+
+REMEMBERED_CLIPS = 256
+NOISE_STREAM = 0  # the first element of a seed's path; sampling takes another
+
+
+class Pipeline:
+    def __init__(
+        self, source: Source, whisper: Source | None, device: Device, storage: dict[str, str]
+    ) -> None:
+        self.ar = ArRuntime(source, device, storage["ar"])
+        self.content_style = ContentStyleTokenizer(source, device, storage["whisper"])
+        self.prosody = ProsodyTokenizer(source, device, storage["whisper"])
+        self.flow = Flow(source, device, storage["flow"])
+        self.vocoder = Vocoder(source, device, storage["vocoder"])
+        self._whisper_source = whisper
+        self._remembered: dict[Hashable, Codes] = {}  # the most recently used last
+        self._lock = threading.Lock()
+
+    @lazy
+    def whisper(self) -> Whisper:
+        tokenizer = self.content_style
+        width = tokenizer.whisper_width
+        return Whisper(self._whisper_source, tokenizer.device, tokenizer.storage, width)
+
+    def _remember(self, key: Hashable, compute: Callable[[], Codes]) -> Codes:
+        with self._lock:
+            codes = self._remembered.pop(key, None)
+        if codes is None:
+            codes = compute()
+        with self._lock:
+            self._remembered[key] = codes
+            if len(self._remembered) > REMEMBERED_CLIPS:
+                del self._remembered[next(iter(self._remembered))]
+        return codes.copy()
+
+    def content_style_codes(
+        self, clip: Clip, job: Job, shift: float = 0, tuning: float | None = None
+    ) -> Codes:
+        """For a clip that fits Whisper's window."""
+        assert clip.seconds <= WINDOW_SECONDS
+
+        def encode() -> Codes:
+            with job.stage("features"):
+                pitches = chroma.chromagram(pitch.shifted(clip.samples, shift), tuning)
+            return self.content_style.encode(pitches, self.whisper.encode(clip.samples, job), job)
+
+        return self._remember((clip.digest, shift, tuning), encode)
+
+    def prosody_codes(self, clip: Clip, job: Job, shift: float = 0, stretch: float = 1) -> Codes:
+        with job.stage("features"):
+            pitches = chroma.chromagram(pitch.shifted(clip.samples, shift))
+            if stretch != 1:
+                pitches = chroma.stretch(pitches, max(1, int(len(pitches) * stretch)))
+        return self.prosody.encode(pitches, job)
+
+    def voice_codes(self, voice: Voice, clip: Clip, job: Job) -> Codes:
+        """For one of the voice's clips. A saved voice may already hold them."""
+        key = f"{self.content_style.fingerprint}.{clip.digest}"
+        if key not in voice.known_codes:
+            voice.known_codes[key] = self.content_style_codes(clip, job)
+        codes = voice.known_codes[key]
+        if codes.dtype != np.int32 or codes.shape != (-(-clip.frames // FRAMES_PER_CODE),):
+            raise AudioError(f"{clip.name} is damaged: its codes do not fit its clip")
+        return codes
+
+    def flow_prompt(self, voice: Voice, job: Job) -> FlowPrompt:
+        codes = self.voice_codes(voice, voice.timbre, job)
+        with job.stage("features"):
+            return FlowPrompt(codes, flow_mel(voice.timbre.samples))
+
+    def mel(self, prompt: FlowPrompt, codes: Codes, job: Job, part: int) -> Floats:
+        """Exactly the codes' own frames: nothing of the reference's last sound."""
+        noise = draw_noise(prompt, codes, job, part)
+        return self.flow.generate(prompt, codes, noise, job)[prompt.spare_frames :]
+
+    def wave(self, prompt: FlowPrompt, codes: Codes, job: Job, part: int) -> Floats:
+        return self.vocoder.decode(self.mel(prompt, codes, job, part), job)
+
+
+def draw_noise(prompt: FlowPrompt, codes: Codes, job: Job, part: int = 0) -> Floats:
+    generator = np.random.default_rng(job.seed_for(NOISE_STREAM, part))
+    return generator.standard_normal(prompt.target_shape(codes), np.float32)
+
+
+def shift_toward(voice: Voice, clip: Clip, setting: PitchShift, job: Job) -> float:
+    if setting == "off":
+        return 0
+    if setting != "auto":
+        return float(setting)
+    if clip.digest == voice.clip.digest:
+        return 0
+    with job.stage("features"):
+        source, target = pitch.median_f0(clip.samples), pitch.median_f0(voice.timbre.samples)
+    return pitch.semitones_between(source, target)
