@@ -36,7 +36,7 @@ struct Decoder::Pass {
             return cache.attend(graph, layer, qkv, placement);
         };
         logits = graph.output(qwen2(Scope(graph, weights), config, ids, kept, shape.head, attend));
-        graph.allocate();
+        graph.allocate_to_keep();
     }
 
     void place(std::span<const Token> tokens) {

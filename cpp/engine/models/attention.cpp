@@ -92,6 +92,9 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
             const int64_t start = std::reduce(lengths.begin(), lengths.begin() + sequence);
             for (int64_t i = 0; (item == first || part == 0) && i < length; ++i) {
                 const float* row = row_of(qkv, start + i);
+                const float* later = row_of(qkv, start + std::min(i + max_queries, length - 1));
+                prefetch(later + heads.key_offset(head), heads.size);
+                prefetch(later + heads.value_offset(head), heads.size);
                 kernels->remember(memory, i, row + heads.key_offset(head),
                                   row_of(rotations, start + i), row + heads.value_offset(head));
             }
@@ -100,6 +103,9 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
                 Query queries[max_queries];
                 int count = 0;
                 for (int64_t i = tile * max_queries; i < length && count < max_queries; ++i) {
+                    const int64_t later = start + std::min(i + max_queries, length - 1);
+                    prefetch(row_of(qkv, later) + heads.query_offset(head), heads.size);
+                    prefetch(row_of(result, later) + heads.query_offset(head), heads.size);
                     queries[count++] = {row_of(qkv, start + i) + heads.query_offset(head),
                                         row_of(rotations, start + i),
                                         row_of(result, start + i) + heads.query_offset(head)};

@@ -182,11 +182,13 @@ Matrix integrate_flow(const Weights& weights, const FlowConfig& config, const Fl
     const auto lock = weights.device().lock();
     const FlowState state(weights, request);
     prepare(weights, config, request, state);
-    std::optional<StepGraph> graphs[2];
+    std::optional<StepGraph> graph;
     for (int32_t i = 0; i < std::ssize(request.steps); ++i) {
         const bool guided = request.steps[i].guidance != 0;
-        if (!graphs[guided]) graphs[guided].emplace(weights, config, state, guided);
-        graphs[guided]->run(i, request.steps[i]);
+        if (i == 0 || guided != (request.steps[i - 1].guidance != 0)) {
+            graph.emplace(weights, config, state, guided);
+        }
+        graph->run(i, request.steps[i]);
         progress(i + 1);
     }
     return read_finite(state.x, "the flow model");

@@ -53,6 +53,11 @@ Device::Device(int threads, const std::string& kernel_set)
     require(backend_ != nullptr, "ggml's CPU back end did not start");
     ggml_backend_cpu_set_n_threads(backend(), threads);
     ggml_backend_cpu_set_threadpool(backend(), pool_.get());
+    shared_arena_ = new_arena();
+}
+
+ggml_gallocr_ptr Device::new_arena() const {
+    return ggml_gallocr_ptr(ggml_gallocr_new(ggml_backend_get_default_buffer_type(backend())));
 }
 
 ggml_backend_buffer_ptr Device::allocate(ggml_context* context) const {

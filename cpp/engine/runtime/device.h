@@ -35,6 +35,10 @@ public:
     // Stages share the threads, so each call into a stage holds this throughout.
     [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
+    // For graphs that live within one call. It only grows, so its pages are faulted in once.
+    ggml_gallocr_t shared_arena() const { return shared_arena_.get(); }
+    ggml_gallocr_ptr new_arena() const;
+
     // Gives memory to every tensor of the context.
     ggml_backend_buffer_ptr allocate(ggml_context* context) const;
 
@@ -43,6 +47,7 @@ private:
     const Kernels* kernels_;
     std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_;
     ggml_backend_ptr backend_;
+    ggml_gallocr_ptr shared_arena_;
     std::mutex mutex_;
 };
 

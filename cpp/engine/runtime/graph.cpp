@@ -27,10 +27,13 @@ Tensor* Graph::output(Tensor* tensor) {
     return tensor;
 }
 
-void Graph::allocate() {
-    arena_.reset(ggml_gallocr_new(ggml_backend_get_default_buffer_type(device_.backend())));
-    require(ggml_gallocr_reserve(arena_.get(), graph_) &&
-                ggml_gallocr_alloc_graph(arena_.get(), graph_),
+void Graph::allocate_to_keep() {
+    own_arena_ = device_.new_arena();
+    place_in(own_arena_.get());
+}
+
+void Graph::place_in(ggml_gallocr_t arena) {
+    require(ggml_gallocr_reserve(arena, graph_) && ggml_gallocr_alloc_graph(arena, graph_),
             "out of memory for a stage's activations");
     prefer_huge_pages(ggml_graph_node(graph_, 0)->buffer);
 }

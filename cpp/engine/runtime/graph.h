@@ -40,15 +40,19 @@ public:
     // Holds what a kernel node needs for as long as the graph lives.
     void keep(std::shared_ptr<void> state) { kept_.push_back(std::move(state)); }
 
-    // Call after the last output() and before the first write().
-    void allocate();
+    // Call one of these after the last output() and before the first write(). The first takes
+    // the device's shared arena from whichever graph had it, which must not run again.
+    void allocate() { place_in(device_.shared_arena()); }
+    void allocate_to_keep();
     void run();
 
 private:
+    void place_in(ggml_gallocr_t arena);
+
     const Device& device_;
     ggml_context_ptr context_;
     ggml_cgraph* graph_;
-    ggml_gallocr_ptr arena_;
+    ggml_gallocr_ptr own_arena_;
     std::vector<std::shared_ptr<void>> kept_;
 };
 

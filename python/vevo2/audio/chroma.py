@@ -3,7 +3,7 @@
 import numpy as np
 
 from vevo2.arrays import Floats
-from vevo2.audio.spectrum import power, stft
+from vevo2.audio.spectrum import filtered, power, stft
 from vevo2.audio.units import CHROMA_BINS, FFT_SIZE, HOP, SAMPLE_RATE
 
 BIN_HERTZ = SAMPLE_RATE / FFT_SIZE
@@ -56,7 +56,7 @@ def _filters(tuning: float) -> Floats:
 def chromagram(samples: Floats, tuning: float | None = None) -> Floats:
     spectra = _power(samples)
     filters = _filters(_tuning_of(spectra) if tuning is None else tuning)
-    chroma = spectra[: len(samples) // HOP] @ filters
+    chroma = filtered(spectra[: len(samples) // HOP], filters)
     return np.asarray(chroma / chroma.max(axis=1, keepdims=True).clip(1e-30), np.float32)
 
 

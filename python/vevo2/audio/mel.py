@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from vevo2.arrays import Floats
 from vevo2.audio import units
-from vevo2.audio.spectrum import power, stft
+from vevo2.audio.spectrum import filtered, power, stft
 
 WHISPER_RATE = 16_000
 WHISPER_MELS = 80
@@ -31,7 +31,7 @@ def _slaney_filters(rate: int, size: int, count: int) -> Floats:
 def flow_mel(samples: Floats) -> Floats:
     pad = (units.FFT_SIZE - units.HOP) // 2
     magnitude = np.sqrt(power(stft(samples, units.FFT_SIZE, units.HOP, pad, "reflect")) + 1e-9)
-    mel = magnitude @ _slaney_filters(units.SAMPLE_RATE, units.FFT_SIZE, units.MELS)
+    mel = filtered(magnitude, _slaney_filters(units.SAMPLE_RATE, units.FFT_SIZE, units.MELS))
     normalised = (np.log(mel.clip(1e-5)) - units.MEL_MEAN) / units.MEL_VARIANCE**0.5
     return np.asarray(normalised, np.float32)
 
@@ -56,6 +56,6 @@ def whisper_mel(samples: Floats) -> Floats:
     spectrum = stft(heard, WHISPER_FFT_SIZE, WHISPER_HOP, WHISPER_FFT_SIZE // 2, "reflect")[:-1]
     mel = np.zeros((window // WHISPER_HOP, WHISPER_MELS), np.float32)
     filters = _slaney_filters(WHISPER_RATE, WHISPER_FFT_SIZE, WHISPER_MELS)
-    mel[: len(spectrum)] = power(spectrum) @ filters
+    mel[: len(spectrum)] = filtered(power(spectrum), filters)
     log_mel = np.log10(mel.clip(1e-10))
     return np.asarray((log_mel.clip(log_mel.max() - 8) + 4) / 4, np.float32)

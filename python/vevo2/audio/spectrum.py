@@ -26,6 +26,12 @@ def power(spectrum: Spectrum) -> Floats:
     return np.asarray(np.square(spectrum.real) + np.square(spectrum.imag), np.float32)
 
 
+def filtered(spectra: Floats, filters: Floats) -> Floats:
+    """[frames, bins] through [bins, bands]."""
+    # A matrix product would wake BLAS's threads, which then spin on the engine's cores.
+    return np.asarray(np.vecdot(spectra[:, None], np.ascontiguousarray(filters.T)), np.float32)
+
+
 def inverse_stft(spectrum: Spectrum, hop: int) -> Floats:
     """All of the overlapped frames: the caller cuts off the padding."""
     frames = np.fft.irfft(spectrum)

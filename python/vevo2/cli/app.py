@@ -1,5 +1,6 @@
 """The entry point: every failure that a user can cause ends in one line."""
 
+import os
 import signal
 import sys
 
@@ -40,6 +41,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # numpy's BLAS would start a thread on every core, to spin there while the model loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Unwind as Ctrl-C does, so that no partial file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

@@ -9,7 +9,7 @@ namespace {
 constexpr int block_vectors = block_size / lanes;
 using Block = Floats[block_vectors];
 
-inline void quantize(const Block& x, OperandBlock& block) {
+inline void quantize(const Floats* x, OperandBlock& block) {
     Floats sizes = abs(x[0]);
     for (int i = 1; i < block_vectors; ++i) sizes = max(sizes, abs(x[i]));
     const float largest = max_of(sizes);
@@ -25,7 +25,7 @@ inline void quantize(const Block& x, OperandBlock& block) {
 }
 
 template <class Format>
-void store_operand(const Block& x, std::byte* row, int64_t block) {
+void store_operand(const Floats* x, std::byte* row, int64_t block) {
     if constexpr (is_quantized<Format>) {
         quantize(x, reinterpret_cast<OperandBlock*>(row)[block]);
     } else {

@@ -20,38 +20,52 @@ inline void load_block(Block& x, const float* from, int64_t count) {
     for (int i = 0; i < block_vectors; ++i) x[i] = load(from + i * lanes);
 }
 
-// `sums` holds a block of sums, and for swiglu the up projection's block after it.
-inline void finish_block(const Product& product, int64_t block, int64_t token, const float* sums) {
+// For each token a block of sums and, for swiglu, the up projection's block after it.
+using Sums = Floats[2 * block_vectors];
+
+// Each step goes over all of a tile's tokens before the next starts: one token's steps form a
+// single long chain, which would leave the processor waiting.
+inline void finish_tile(const Product& product, int64_t block, int64_t first, int64_t tokens,
+                        Sums* sums) {
     const int64_t column = block * block_size;
     const int64_t count = smaller(block_size, product.outputs - column);
-    Block x, other;
-    load_block(x, sums, block_size);
+    const auto each = [&](auto step) {
+        for (int64_t t = 0; t < tokens; ++t) {
+            VEVO2_UNROLL
+            for (int i = 0; i < block_vectors; ++i) step(sums[t][i], t, i);
+        }
+    };
+    Block other;
     if (product.bias) {
         load_block(other, product.bias + column, count);
-        for (int i = 0; i < block_vectors; ++i) x[i] += other[i];
+        each([&](Floats& x, int64_t, int i) { x += other[i]; });
     }
-    for (int i = 0; i < block_vectors; ++i) {
-        if (product.activation == Activation::gelu) x[i] = gelu(x[i]);
-        if (product.activation == Activation::silu) x[i] = silu(x[i]);
-        if (product.activation == Activation::swiglu) {
-            x[i] = silu(x[i]) * load(sums + block_size + i * lanes);
-        }
+    if (product.activation == Activation::gelu) {
+        each([](Floats& x, int64_t, int) { x = gelu(x); });
+    } else if (product.activation != Activation::none) {
+        each([](Floats& x, int64_t, int) { x = silu(x); });
+    }
+    if (product.activation == Activation::swiglu) {
+        each([&](Floats& x, int64_t t, int i) { x *= sums[t][block_vectors + i]; });
     }
     if (product.gain) {
         load_block(other, product.gain + column, count);
-        for (int i = 0; i < block_vectors; ++i) x[i] *= other[i];
+        each([&](Floats& x, int64_t, int i) { x *= other[i]; });
     }
-    if (product.residual) {
-        load_block(other, product.residual + token * product.outputs + column, count);
-        for (int i = 0; i < block_vectors; ++i) x[i] += other[i];
+    for (int64_t t = 0; product.residual && t < tokens; ++t) {
+        load_block(other, product.residual + (first + t) * product.outputs + column, count);
+        for (int i = 0; i < block_vectors; ++i) sums[t][i] += other[i];
     }
-    std::byte* row = product.result + token * product.result_stride;
-    if (count == block_size) {
-        with_format(product.result_for,
-                    [&]<class Format>(Format) { store_operand<Format>(x, row, block); });
-    } else {
-        memcpy(row + column * sizeof(float), x, count * sizeof(float));
-    }
+    with_format(product.result_for, [&]<class Format>(Format) {
+        for (int64_t t = 0; t < tokens; ++t) {
+            std::byte* row = product.result + (first + t) * product.result_stride;
+            if (count == block_size) {
+                store_operand<Format>(sums[t], row, block);
+            } else {
+                memcpy(row + column * sizeof(float), sums[t], count * sizeof(float));
+            }
+        }
+    });
 }
 
 template <class Format>
@@ -72,7 +86,7 @@ void multiply_block(const Product& product, int64_t block, int64_t first, int64_
             __builtin_prefetch(residual);
             __builtin_prefetch(residual + block_size / 2);
         }
-        alignas(cache_line) float sums[tile_tokens<Format>][2 * block_size];
+        Sums sums[tile_tokens<Format>];
         for (int half = 0; half < halves; ++half) {
             const int64_t first_panel = (half * product.outputs / block_size + block) * panels;
             for (int p = 0; p < panels; ++p) {
@@ -81,13 +95,13 @@ void multiply_block(const Product& product, int64_t block, int64_t first, int64_
                                   .operand = product.operand + token * product.operand_stride,
                                   .operand_stride = product.operand_stride,
                                   .inputs = product.inputs,
-                                  .sums = sums[0] + half * block_size + p * panel_rows,
+                                  .sums = reinterpret_cast<float*>(sums[0] + half * block_vectors + 2 * p),
                                   .sums_stride = 2 * block_size,
                                   .ahead = {panel + lead + index * share, stride}},
                                  tokens);
             }
         }
-        for (int64_t t = 0; t < tokens; ++t) finish_block(product, block, token + t, sums[t]);
+        finish_tile(product, block, token, tokens, sums);
     });
 }
 

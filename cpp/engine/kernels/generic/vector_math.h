@@ -5,28 +5,32 @@ namespace {
 
 constexpr float log2_e = 1.44269504f;
 
-// Relative error under 3e-7. The clamp keeps results clear of denormals, and lets NaN through.
-inline Floats two_to(Floats x) {
-    x = min(splat(100), max(splat(-100), x));
-    const Floats whole = nearest(x), fraction = x - whole;
-    constexpr float series[] = {1.33335581e-3f, 9.61812911e-3f, 5.55041087e-2f,
-                                2.40226507e-1f, 6.93147181e-1f, 1.0f};
-    Floats power = splat(1.54035304e-4f);
-    for (float term : series) power = fma(power, fraction, splat(term));
-    return times_two_to(power, whole);
+// Coefficients from the highest power down.
+template <int count>
+Floats polynomial(Floats x, const float (&coefficients)[count]) {
+    Floats sum = splat(coefficients[0]);
+    for (int i = 1; i < count; ++i) sum = fma(sum, x, splat(coefficients[i]));
+    return sum;
 }
 
-inline Floats silu(Floats x) { return x / (splat(1) + two_to(x * splat(-log2_e))); }
+// For x under 127, by a minimax fit with a relative error of 1e-7. The clamp keeps results clear
+// of denormals, and lets NaN through.
+inline Floats two_to(Floats x) {
+    x = max(splat(-100), x);
+    const Floats whole = nearest(x);
+    constexpr float fit[] = {1.32647409e-3f, 9.67152253e-3f, 5.5507338e-2f,
+                             0.240222419f,   0.693146978f,   1.0f};
+    return times_two_to(polynomial(x - whole, fit), whole);
+}
 
-// The exact GELU, with erfc from Abramowitz and Stegun's formula 7.1.26 (error under 1.5e-7).
+inline Floats silu(Floats x) { return x / (splat(1) + two_to(min(splat(100), x * splat(-log2_e)))); }
+
+// The exact GELU to within 6e-7, by a minimax fit of log2 of the normal distribution's tail.
 inline Floats gelu(Floats x) {
+    constexpr float fit[] = {-4.87615019e-4f, 7.19430269e-3f, -5.21315034e-2f,
+                             -0.459620207f,   -1.15098222f,   -1.0000051f};
     const Floats size = abs(x);
-    const Floats t = splat(1) / fma(size, splat(0.3275911f * 0.70710678f), splat(1));
-    constexpr float series[] = {-1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
-    Floats sum = splat(1.061405429f);
-    for (float term : series) sum = fma(sum, t, splat(term));
-    const Floats erfc = sum * t * two_to(x * x * splat(-0.5f * log2_e));
-    return fma(size * splat(-0.5f), erfc, max(splat(0), x));
+    return fma(-size, two_to(polynomial(size, fit)), max(splat(0), x));
 }
 
 }  // namespace
