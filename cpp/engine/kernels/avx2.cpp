@@ -1,4 +1,4 @@
-// AVX2 with FMA and F16C.
+// AVX2 with FMA and F16C, compiled once with and once without AVX-VNNI.
 #include <immintrin.h>
 
 #include "kernels/generic/blocks.h"
@@ -10,7 +10,11 @@ using Floats = __m256;
 using Ints = __m256i;
 constexpr int lanes = 8;
 constexpr int float_tile_tokens = 6;
+#ifdef __AVXVNNI__
+constexpr int integer_tile_tokens = 6;
+#else
 constexpr int integer_tile_tokens = 4;
+#endif
 
 Floats splat(float value) { return _mm256_set1_ps(value); }
 Floats load(const float* from) { return _mm256_loadu_ps(from); }
@@ -54,47 +58,67 @@ void store_bytes(int8_t* to, Floats whole) {
     _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi16(halves, halves));
 }
 
-Ints add_neighbours(Ints halves) { return _mm256_madd_epi16(halves, _mm256_set1_epi16(1)); }
-
-// Stops GCC from regrouping a chain of additions into a tree, which would spill it.
-Ints in_order(Ints sum) {
-    asm("" : "+x"(sum));
-    return sum;
+Ints add_ints(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
+Ints nibbles(Ints pairs, bool high) {
+    return (high ? _mm256_srli_epi16(pairs, 4) : pairs) & _mm256_set1_epi8(15);
+}
+Floats largest_sizes(const Floats* x) {
+    return max(max(abs(x[0]), abs(x[1])), max(abs(x[2]), abs(x[3])));
 }
 
-// Unsigned weights would saturate vpmaddubsw's 16 bits, so the weight's sign moves to the value.
-struct ByteDot {
-    static constexpr uint32_t stored_flip = 0;
-    struct Factor {
-        Ints magnitude, sign;
-    };
-    static Factor factor(Ints weights) { return {_mm256_abs_epi8(weights), weights}; }
-    static Ints start(const OperandBlock&) { return _mm256_setzero_si256(); }
-    static Ints add(Ints sum, Factor weights, Ints values) {
-        const Ints pairs =
-            _mm256_maddubs_epi16(weights.magnitude, _mm256_sign_epi8(values, weights.sign));
-        return in_order(_mm256_add_epi32(sum, add_neighbours(pairs)));
-    }
-    static Ints finish(Ints sum, const OperandBlock&) { return sum; }
-};
+#ifndef __AVXVNNI__
+// vpmaddubsw takes the weights unsigned, so they are stored plus `offset`, and gives sums of two
+// products in 16 bits. Widening costs a multiply of its own, so a group of steps is first added
+// up in 16 bits, wrapping around from a correction that undoes the offset.
+template <int offset>
+struct IntegerDot {
+    // Nibbles cannot overflow in a whole block. Bytes could in a single step, so their scale
+    // keeps two neighbours' sum within 128 and a group's sizes within 258 in all. On Gaussian
+    // values that rounds about a third more coarsely than ggml, and beside an outlier no more so.
+    static constexpr bool bytes = offset == 128;
+    static constexpr int groups = bytes ? 3 : 1;
+    static constexpr int group_of(int step) { return !bytes ? 0 : step < 6 ? step % 2 : 2; }
 
-// Weights of 0 to 15, which stand for -8 to 7. A whole block's sum fits 16 bits: 16 * 15 * 127.
-struct NibbleDot {
-    using Factor = Ints;
-    static Factor factor(Ints pairs, bool high) {
-        return (high ? _mm256_srli_epi16(pairs, 4) : pairs) & _mm256_set1_epi8(15);
+    // A vector holds two steps of four values.
+    static Floats with_neighbour(Floats x) { return x + _mm256_permute_ps(x, 0b10110001); }
+    static Floats with_other_step(Floats x) { return x + _mm256_permute2f128_ps(x, x, 1); }
+
+    static Floats extent(const Floats* x) {
+        if (!bytes) return largest_sizes(x);
+        Floats pairs[4];
+        for (int i = 0; i < 4; ++i) pairs[i] = with_neighbour(x[i]);
+        const Floats totals = max(with_neighbour(abs(x[0]) + abs(x[1]) + abs(x[2])),
+                                  with_neighbour(with_other_step(abs(x[3]))));
+        return max(max(largest_sizes(x), largest_sizes(pairs)), totals * splat(0.5f));
     }
-    static Ints start(const OperandBlock&) { return _mm256_setzero_si256(); }
-    static Ints add(Ints sum, Factor weights, Ints values) {
-        return in_order(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, values)));
+    static void correct(const Floats* whole, int32_t* corrections) {
+        const auto words = [](Floats sums) {
+            const Ints wide = _mm256_cvtps_epi32(with_neighbour(sums) * splat(-offset));
+            return _mm256_shufflelo_epi16(_mm256_shuffle_epi32(wide, 0b1000), 0b1000);
+        };
+        const Floats first = whole[0] + whole[1] + whole[2];
+        const Floats last = with_other_step(bytes ? whole[3] : first + whole[3]);
+        corrections[groups - 1] = _mm256_extract_epi32(words(last), 0);
+        if constexpr (bytes) {
+            corrections[0] = _mm256_extract_epi32(words(first), 0);
+            corrections[1] = _mm256_extract_epi32(words(first), 4);
+        }
     }
-    static Ints finish(Ints sum, const OperandBlock& block) {
-        return _mm256_add_epi32(add_neighbours(sum),
-                                _mm256_srai_epi32(splat_word(&block.minus_128_sum), 4));
+    static Ints add(Ints sum, Ints weights, Ints values) {
+        sum = _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, values));
+        asm("" : "+x"(sum));  // or GCC regroups the chain into a tree, and spills it
+        return sum;
     }
+    static Ints widen(Ints sum) { return _mm256_madd_epi16(sum, _mm256_set1_epi16(1)); }
 };
+#endif
 
 }  // namespace
 }  // namespace vevo2
+
+#ifdef __AVXVNNI__
+#define VEVO2_VPDPBUSD "%{vex%} vpdpbusd"
+#include "kernels/generic/vnni.h"
+#endif
 
 #include "kernels/generic/table.h"

@@ -49,30 +49,11 @@ void store_bytes(int8_t* to, Floats whole) {
                      _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(whole)));
 }
 
-// The instruction multiplies unsigned by signed bytes, so weights are stored plus 128, and each
-// sum starts at the operand's correction for that.
-struct ByteDot {
-    static constexpr uint32_t stored_flip = 0x80808080;
-    using Factor = Ints;
-    static Factor factor(Ints weights) { return weights; }
-    static Ints start(const OperandBlock& block) { return splat_word(&block.minus_128_sum); }
-    static Ints add(Ints sum, Factor weights, Ints values) {
-        // With the intrinsic, GCC copies and spills the sums.
-        asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(values));
-        return sum;
-    }
-    static Ints finish(Ints sum, const OperandBlock&) { return sum; }
-};
-
-// Weights of 0 to 15, which stand for -8 to 7.
-struct NibbleDot : ByteDot {
-    static Factor factor(Ints pairs, bool high) {
-        return (high ? _mm512_srli_epi16(pairs, 4) : pairs) & _mm512_set1_epi8(15);
-    }
-    static Ints start(const OperandBlock& block) {
-        return _mm512_srai_epi32(ByteDot::start(block), 4);
-    }
-};
+Ints add_ints(Ints a, Ints b) { return _mm512_add_epi32(a, b); }
+Ints nibbles(Ints pairs, bool high) {
+    return (high ? _mm512_srli_epi16(pairs, 4) : pairs) & _mm512_set1_epi8(15);
+}
+Floats largest_sizes(const Floats* x) { return max(abs(x[0]), abs(x[1])); }
 
 #ifdef __AVX512BF16__
 #define VEVO2_BF16_DOT
@@ -101,5 +82,8 @@ struct Bf16 {
 
 }  // namespace
 }  // namespace vevo2
+
+#define VEVO2_VPDPBUSD "vpdpbusd"
+#include "kernels/generic/vnni.h"
 
 #include "kernels/generic/table.h"

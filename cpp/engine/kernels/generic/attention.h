@@ -75,21 +75,23 @@ struct RunningSum {
     // Scores are in powers of two.
     template <class Format>
     void weigh(float* scores, int64_t count, typename Format::Value* weights) {
-        const int64_t padded = divide_up(count, panel_rows) * panel_rows;
+        constexpr int64_t batch = batch_vectors * lanes;
+        const int64_t padded = divide_up(count, batch) * batch;
         for (int64_t i = count; i < padded; ++i) scores[i] = -1e30f;
-        Floats even = splat(peak), odd = even;
-        for (int64_t i = 0; i < padded; i += panel_rows) {
-            even = max(even, load(scores + i));
-            odd = max(odd, load(scores + i + lanes));
+        Floats x[batch_vectors];
+        VEVO2_EACH(i) x[i] = splat(peak);
+        for (int64_t at = 0; at < padded; at += batch) {
+            VEVO2_EACH(i) x[i] = max(x[i], load(scores + at + i * lanes));
         }
-        const float new_peak = max_of(max(even, odd));
+        const float new_peak = max_of(max(max(x[0], x[1]), max(x[2], x[3])));
         Floats sums = splat(0);
-        for (int64_t i = 0; i < padded; i += lanes) {
-            const Floats weight = two_to(load(scores + i) - splat(new_peak));
-            Format::store_values(weights + i, weight);
-            sums += weight;
+        for (int64_t at = 0; at < padded; at += batch) {
+            VEVO2_EACH(i) x[i] = load(scores + at + i * lanes) - splat(new_peak);
+            two_to(x);
+            VEVO2_EACH(i) Format::store_values(weights + at + i * lanes, x[i]);
+            sums += (x[0] + x[1]) + (x[2] + x[3]);
         }
-        decay = two_to(splat(peak - new_peak))[0];
+        decay = total == 0 ? 0 : __builtin_exp2f(peak - new_peak);
         peak = new_peak;
         total = total * decay + sum_of(sums);
     }

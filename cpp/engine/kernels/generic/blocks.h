@@ -14,13 +14,6 @@ namespace {
 
 constexpr size_t cache_line = 64;
 
-// One token's block_size inputs to a quantized product.
-struct OperandBlock {
-    int8_t values[block_size];
-    float scale;
-    int32_t minus_128_sum;
-};
-
 inline int32_t word_at(const void* from) {
     int32_t word;
     memcpy(&word, from, sizeof word);

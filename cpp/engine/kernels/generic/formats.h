@@ -45,28 +45,25 @@ constexpr ggml_type fastest_attention = GGML_TYPE_F32;
 #endif
 
 // A quantized panel holds, for each block, `words` groups of four bytes a row, then the scales.
-template <class Dot_, int words_, uint32_t flip_>
+template <int bits>
 struct Quantized {
-    using Dot = Dot_;
-    static constexpr int words = words_;
-    static constexpr uint32_t flip = flip_;
+    using Dot = IntegerDot<1 << (bits - 1)>;
+    static constexpr int words = bits * block_size / 32;
+    static constexpr uint32_t flip = bits == 8 ? 0x80808080 : 0;  // nibbles come with the offset
     static constexpr size_t scales_offset = words * 4 * panel_rows;
     static constexpr size_t panel_block_bytes = scales_offset + 2 * panel_rows;
-    static Ints word(const std::byte* block, int index, int half) {
-        return load_ints(block + (2 * index + half) * sizeof(Ints));
-    }
-};
 
-struct Q8 : Quantized<ByteDot, 8, ByteDot::stored_flip> {
-    static Dot::Factor weights(const std::byte* block, int step, int half) {
-        return Dot::factor(word(block, step, half));
-    }
-};
+    // One token's block of inputs.
+    struct Operand {
+        int8_t values[block_size];
+        float scale;
+        int32_t corrections[Dot::groups];
+    };
 
-// ggml puts a block's first 16 weights in the low nibbles and the other 16 in the high ones.
-struct Q4 : Quantized<NibbleDot, 4, 0> {
-    static Dot::Factor weights(const std::byte* block, int step, int half) {
-        return Dot::factor(word(block, step % words, half), step >= words);
+    // ggml puts a block's first 16 weights in the low nibbles and the other 16 in the high ones.
+    static Ints weights(const std::byte* block, int step, int half) {
+        const Ints word = load_ints(block + (2 * (step % words) + half) * sizeof(Ints));
+        return bits == 8 ? word : nibbles(word, step >= words);
     }
 };
 
@@ -77,9 +74,9 @@ template <class Visitor>
 auto with_format(ggml_type type, Visitor visit) {
     switch (type) {
         case GGML_TYPE_Q8_0:
-            return visit(Q8{});
+            return visit(Quantized<8>{});
         case GGML_TYPE_Q4_0:
-            return visit(Q4{});
+            return visit(Quantized<4>{});
         case GGML_TYPE_BF16:
             return visit(Bf16{});
         case GGML_TYPE_F16:

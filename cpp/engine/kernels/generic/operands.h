@@ -9,39 +9,48 @@ namespace {
 constexpr int block_vectors = block_size / lanes;
 using Block = Floats[block_vectors];
 
-inline void quantize(const Floats* x, OperandBlock& block) {
-    Floats sizes = abs(x[0]);
-    for (int i = 1; i < block_vectors; ++i) sizes = max(sizes, abs(x[i]));
-    const float largest = max_of(sizes);
-    const Floats factor = splat(largest > 1e-30f ? 127 / largest : 0);
-    Floats sums = splat(0);
-    for (int i = 0; i < block_vectors; ++i) {
-        const Floats whole = nearest(x[i] * factor);
-        store_bytes(block.values + i * lanes, whole);
-        sums += whole;
-    }
-    block.scale = largest * (1.0f / 127);
-    block.minus_128_sum = _mm_cvtss_si32(_mm_set_ss(-128 * sum_of(sums)));
-}
+constexpr int most_blocks = 8;  // in one call of store_operands()
 
 template <class Format>
-void store_operand(const Floats* x, std::byte* row, int64_t block) {
+constexpr size_t operand_block_bytes() {
     if constexpr (is_quantized<Format>) {
-        quantize(x, reinterpret_cast<OperandBlock*>(row)[block]);
+        return sizeof(typename Format::Operand);
     } else {
-        auto* values = reinterpret_cast<typename Format::Value*>(row) + block * block_size;
-        for (int i = 0; i < block_vectors; ++i) Format::store_values(values + i * lanes, x[i]);
+        return block_size * sizeof(typename Format::Value);
+    }
+}
+
+// Writes blocks `stride` bytes apart, and spoils `x`. Each pass is one long chain for a block, so
+// it goes over all the blocks before the next starts.
+template <class Format>
+void store_operands(Block* x, int64_t count, std::byte* to, size_t stride) {
+    if constexpr (is_quantized<Format>) {
+        const auto block = [&](int64_t b) -> auto& {
+            return *reinterpret_cast<typename Format::Operand*>(to + b * stride);
+        };
+        float extents[most_blocks];
+        for (int64_t b = 0; b < count; ++b) extents[b] = max_of(Format::Dot::extent(x[b]));
+        for (int64_t b = 0; b < count; ++b) {
+            const Floats factor = splat(extents[b] > 1e-30f ? 127 / extents[b] : 0);
+            block(b).scale = extents[b] * (1.0f / 127);
+            for (int i = 0; i < block_vectors; ++i) {
+                x[b][i] = nearest(x[b][i] * factor);
+                store_bytes(block(b).values + i * lanes, x[b][i]);
+            }
+        }
+        for (int64_t b = 0; b < count; ++b) Format::Dot::correct(x[b], block(b).corrections);
+    } else {
+        for (int64_t b = 0; b < count; ++b) {
+            auto* values = reinterpret_cast<typename Format::Value*>(to + b * stride);
+            for (int i = 0; i < block_vectors; ++i)
+                Format::store_values(values + i * lanes, x[b][i]);
+        }
     }
 }
 
 size_t operand_bytes(ggml_type type, int64_t width) {
-    return with_format(type, [&]<class Format>(Format) -> size_t {
-        if constexpr (is_quantized<Format>) {
-            return width / block_size * sizeof(OperandBlock);
-        } else {
-            return width * sizeof(typename Format::Value);
-        }
-    });
+    return width / block_size *
+           with_format(type, []<class Format>(Format) { return operand_block_bytes<Format>(); });
 }
 
 template <class Term>
@@ -63,15 +72,18 @@ void prepare(ggml_type type, const float* row, int64_t width, const RowNorm& nor
         scale = splat(1 / __builtin_sqrtf(power + norm.epsilon));
     }
     with_format(type, [&]<class Format>(Format) {
-        for (int64_t block = 0; block < width / block_size; ++block) {
-            Block x;
-            for (int i = 0; i < block_vectors; ++i) {
-                const int64_t at = block * block_size + i * lanes;
-                x[i] = load(row + at);
-                if (norm.weight) x[i] = (x[i] - mean) * scale * load(norm.weight + at);
-                if (norm.bias) x[i] += load(norm.bias + at);
+        constexpr size_t bytes = operand_block_bytes<Format>();
+        for (int64_t first = 0; first < width / block_size; first += most_blocks) {
+            const int64_t count = smaller(most_blocks, width / block_size - first);
+            Block blocks[most_blocks];
+            for (int64_t i = 0; i < count * block_vectors; ++i) {
+                const int64_t at = first * block_size + i * lanes;
+                Floats x = load(row + at);
+                if (norm.weight) x = (x - mean) * scale * load(norm.weight + at);
+                if (norm.bias) x += load(norm.bias + at);
+                blocks[i / block_vectors][i % block_vectors] = x;
             }
-            store_operand<Format>(x, operand, block);
+            store_operands<Format>(blocks, count, operand + first * bytes, bytes);
         }
     });
 }

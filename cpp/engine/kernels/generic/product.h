@@ -20,13 +20,10 @@ inline void load_block(Block& x, const float* from, int64_t count) {
     for (int i = 0; i < block_vectors; ++i) x[i] = load(from + i * lanes);
 }
 
-// For each token a block of sums and, for swiglu, the up projection's block after it.
-using Sums = Floats[2 * block_vectors];
-
-// Each step goes over all of a tile's tokens before the next starts: one token's steps form a
-// single long chain, which would leave the processor waiting.
+// `sums` has a block for each token, with room for whole batches. `ups` is the same for swiglu's
+// up projection.
 inline void finish_tile(const Product& product, int64_t block, int64_t first, int64_t tokens,
-                        Sums* sums) {
+                        Block* sums, const Block* ups) {
     const int64_t column = block * block_size;
     const int64_t count = smaller(block_size, product.outputs - column);
     const auto each = [&](auto step) {
@@ -40,13 +37,16 @@ inline void finish_tile(const Product& product, int64_t block, int64_t first, in
         load_block(other, product.bias + column, count);
         each([&](Floats& x, int64_t, int i) { x += other[i]; });
     }
-    if (product.activation == Activation::gelu) {
-        each([](Floats& x, int64_t, int) { x = gelu(x); });
-    } else if (product.activation != Activation::none) {
-        each([](Floats& x, int64_t, int) { x = silu(x); });
+    if (product.activation != Activation::none) {
+        Floats* all = reinterpret_cast<Floats*>(sums);
+        const int64_t used = tokens * block_vectors;
+        for (int64_t i = used; i % batch_vectors != 0; ++i) all[i] = splat(0);
+        for (int64_t i = 0; i < used; i += batch_vectors) {
+            product.activation == Activation::gelu ? gelu(all + i) : silu(all + i);
+        }
     }
     if (product.activation == Activation::swiglu) {
-        each([&](Floats& x, int64_t t, int i) { x *= sums[t][block_vectors + i]; });
+        each([&](Floats& x, int64_t t, int i) { x *= ups[t][i]; });
     }
     if (product.gain) {
         load_block(other, product.gain + column, count);
@@ -56,16 +56,16 @@ inline void finish_tile(const Product& product, int64_t block, int64_t first, in
         load_block(other, product.residual + (first + t) * product.outputs + column, count);
         for (int i = 0; i < block_vectors; ++i) sums[t][i] += other[i];
     }
-    with_format(product.result_for, [&]<class Format>(Format) {
-        for (int64_t t = 0; t < tokens; ++t) {
-            std::byte* row = product.result + (first + t) * product.result_stride;
-            if (count == block_size) {
-                store_operand<Format>(sums[t], row, block);
-            } else {
-                memcpy(row + column * sizeof(float), sums[t], count * sizeof(float));
-            }
-        }
-    });
+    std::byte* rows = product.result + first * product.result_stride;
+    if (count == block_size) {
+        return with_format(product.result_for, [&]<class Format>(Format) {
+            std::byte* to = rows + block * operand_block_bytes<Format>();
+            store_operands<Format>(sums, tokens, to, product.result_stride);
+        });
+    }
+    for (int64_t t = 0; t < tokens; ++t, rows += product.result_stride) {
+        memcpy(rows + column * sizeof(float), sums[t], count * sizeof(float));
+    }
 }
 
 template <class Format>
@@ -86,7 +86,9 @@ void multiply_block(const Product& product, int64_t block, int64_t first, int64_
             __builtin_prefetch(residual);
             __builtin_prefetch(residual + block_size / 2);
         }
-        Sums sums[tile_tokens<Format>];
+        static_assert(tile_tokens<Format> <= most_blocks);
+        static_assert(tile_tokens<Format> * block_vectors % batch_vectors == 0);
+        Block sums[2][tile_tokens<Format>];
         for (int half = 0; half < halves; ++half) {
             const int64_t first_panel = (half * product.outputs / block_size + block) * panels;
             for (int p = 0; p < panels; ++p) {
@@ -95,13 +97,13 @@ void multiply_block(const Product& product, int64_t block, int64_t first, int64_
                                   .operand = product.operand + token * product.operand_stride,
                                   .operand_stride = product.operand_stride,
                                   .inputs = product.inputs,
-                                  .sums = reinterpret_cast<float*>(sums[0] + half * block_vectors + 2 * p),
-                                  .sums_stride = 2 * block_size,
+                                  .sums = reinterpret_cast<float*>(sums[half][0] + 2 * p),
+                                  .sums_stride = block_size,
                                   .ahead = {panel + lead + index * share, stride}},
                                  tokens);
             }
         }
-        finish_tile(product, block, token, tokens, sums);
+        finish_tile(product, block, token, tokens, sums[0], sums[1]);
     });
 }
 

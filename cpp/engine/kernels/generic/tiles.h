@@ -64,26 +64,39 @@ template <class Format, int tokens>
 template <class Format, int tokens>
 [[gnu::noinline]] void integer_tile(const Tile& tile) {
     using Dot = typename Format::Dot;
+    using Operand = typename Format::Operand;
     const std::byte* panel = tile.panel;
     Prefetcher ahead = tile.ahead;
     Floats totals[tokens][2] = {};
     for (int64_t b = 0; b < tile.inputs / block_size; ++b, panel += Format::panel_block_bytes) {
         ahead.advance();
-        const auto block = [&](int t) -> const OperandBlock& {
-            return reinterpret_cast<const OperandBlock*>(tile.operand + t * tile.operand_stride)[b];
+        const auto block = [&](int t) -> const Operand& {
+            return reinterpret_cast<const Operand*>(tile.operand + t * tile.operand_stride)[b];
         };
-        Ints sums[tokens][2];
+        Ints wide[tokens][2];
         VEVO2_UNROLL
-        for (int t = 0; t < tokens; ++t) sums[t][0] = sums[t][1] = Dot::start(block(t));
-        VEVO2_UNROLL
-        for (int step = 0; step < block_size / 4; ++step) {
-            const auto low = Format::weights(panel, step, 0);
-            const auto high = Format::weights(panel, step, 1);
+        for (int group = 0; group < Dot::groups; ++group) {
+            Ints sums[tokens][2];
             VEVO2_UNROLL
             for (int t = 0; t < tokens; ++t) {
-                const Ints values = splat_word(block(t).values + 4 * step);
-                sums[t][0] = Dot::add(sums[t][0], low, values);
-                sums[t][1] = Dot::add(sums[t][1], high, values);
+                sums[t][0] = sums[t][1] = splat_word(block(t).corrections + group);
+            }
+            VEVO2_UNROLL
+            for (int step = 0; step < block_size / 4; ++step) {
+                if (Dot::group_of(step) != group) continue;
+                const Ints low = Format::weights(panel, step, 0);
+                const Ints high = Format::weights(panel, step, 1);
+                VEVO2_UNROLL
+                for (int t = 0; t < tokens; ++t) {
+                    const Ints values = splat_word(block(t).values + 4 * step);
+                    sums[t][0] = Dot::add(sums[t][0], low, values);
+                    sums[t][1] = Dot::add(sums[t][1], high, values);
+                }
+            }
+            VEVO2_UNROLL
+            for (int i = 0; i < 2 * tokens; ++i) {
+                const Ints sum = Dot::widen(sums[i / 2][i % 2]);
+                wide[i / 2][i % 2] = group == 0 ? sum : add_ints(wide[i / 2][i % 2], sum);
             }
         }
         const Floats low = load_f16(panel + Format::scales_offset);
@@ -91,11 +104,8 @@ template <class Format, int tokens>
         VEVO2_UNROLL
         for (int t = 0; t < tokens; ++t) {
             const Floats scale = splat(block(t).scale);
-            const auto sum = [&](int half) {
-                return to_floats(Dot::finish(sums[t][half], block(t)));
-            };
-            totals[t][0] = fma(sum(0), low * scale, totals[t][0]);
-            totals[t][1] = fma(sum(1), high * scale, totals[t][1]);
+            totals[t][0] = fma(to_floats(wide[t][0]), low * scale, totals[t][0]);
+            totals[t][1] = fma(to_floats(wide[t][1]), high * scale, totals[t][1]);
         }
     }
     store_sums(tile, totals);

@@ -1,36 +1,56 @@
+// Functions of a few vectors at once. One vector's steps form a single long chain, so each step
+// goes over all the vectors before the next starts, and the processor always has work.
 #pragma once
 
 namespace vevo2 {
 namespace {
 
 constexpr float log2_e = 1.44269504f;
+constexpr int batch_vectors = 4;
+
+#define VEVO2_EACH(i) VEVO2_UNROLL for (int i = 0; i < batch_vectors; ++i)
 
 // Coefficients from the highest power down.
 template <int count>
-Floats polynomial(Floats x, const float (&coefficients)[count]) {
-    Floats sum = splat(coefficients[0]);
-    for (int i = 1; i < count; ++i) sum = fma(sum, x, splat(coefficients[i]));
-    return sum;
+[[gnu::always_inline]] inline void polynomial(Floats* x, const float (&coefficients)[count]) {
+    Floats sums[batch_vectors];
+    VEVO2_EACH(i) sums[i] = splat(coefficients[0]);
+    VEVO2_UNROLL
+    for (int k = 1; k < count; ++k) {
+        VEVO2_EACH(i) sums[i] = fma(sums[i], x[i], splat(coefficients[k]));
+    }
+    VEVO2_EACH(i) x[i] = sums[i];
 }
 
 // For x under 127, by a minimax fit with a relative error of 1e-7. The clamp keeps results clear
 // of denormals, and lets NaN through.
-inline Floats two_to(Floats x) {
-    x = max(splat(-100), x);
-    const Floats whole = nearest(x);
+[[gnu::always_inline]] inline void two_to(Floats* x) {
     constexpr float fit[] = {1.32647409e-3f, 9.67152253e-3f, 5.5507338e-2f,
                              0.240222419f,   0.693146978f,   1.0f};
-    return times_two_to(polynomial(x - whole, fit), whole);
+    Floats whole[batch_vectors];
+    VEVO2_EACH(i) x[i] = max(splat(-100), x[i]);
+    VEVO2_EACH(i) whole[i] = nearest(x[i]);
+    VEVO2_EACH(i) x[i] -= whole[i];
+    polynomial(x, fit);
+    VEVO2_EACH(i) x[i] = times_two_to(x[i], whole[i]);
 }
 
-inline Floats silu(Floats x) { return x / (splat(1) + two_to(min(splat(100), x * splat(-log2_e)))); }
+inline void silu(Floats* x) {
+    Floats falling[batch_vectors];
+    VEVO2_EACH(i) falling[i] = min(splat(100), x[i] * splat(-log2_e));
+    two_to(falling);
+    VEVO2_EACH(i) x[i] /= splat(1) + falling[i];
+}
 
 // The exact GELU to within 6e-7, by a minimax fit of log2 of the normal distribution's tail.
-inline Floats gelu(Floats x) {
+inline void gelu(Floats* x) {
     constexpr float fit[] = {-4.87615019e-4f, 7.19430269e-3f, -5.21315034e-2f,
                              -0.459620207f,   -1.15098222f,   -1.0000051f};
-    const Floats size = abs(x);
-    return fma(-size, two_to(polynomial(size, fit)), max(splat(0), x));
+    Floats tail[batch_vectors];
+    VEVO2_EACH(i) tail[i] = abs(x[i]);
+    polynomial(tail, fit);
+    two_to(tail);
+    VEVO2_EACH(i) x[i] = fma(-abs(x[i]), tail[i], max(splat(0), x[i]));
 }
 
 }  // namespace
