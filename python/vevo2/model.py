@@ -301,7 +301,8 @@ class Model:
         """Codes in a voice, in one pass. The samples are the vocoder's own."""
         job, pipeline = self._job(controls), self._pipeline
         checked = checked_codes(codes, pipeline.flow.config.codebook_size, "codes")
-        if not 0 < len(checked) <= (most := int(LONGEST_RENDER * CODE_RATE)):
+        most = int(LONGEST_RENDER * CODE_RATE)
+        if not 0 < len(checked) <= most:
             raise InputError(f"render takes 1 to {most} codes, not {len(checked)}")
         prompt = pipeline.flow_prompt(as_voice(voice), job)
         start = draw_noise(prompt, checked, job) if noise is None else np.asarray(noise, np.float32)

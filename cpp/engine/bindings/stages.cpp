@@ -1,12 +1,40 @@
+#include <map>
+
 #include "bindings/arrays.h"
 #include "models/flow.h"
+#include "models/linear.h"
 #include "models/tokenizer.h"
 #include "models/vocos.h"
 #include "models/whisper.h"
 
 namespace vevo2 {
+namespace {
+
+// One layer by itself, so that tests can hold a kernel against stock ggml.
+Array<float> apply_linear(const Weights& weights, const Array<float>& x, const std::string& name) {
+    const std::map<std::string, Activation> activations{{"none", Activation::none},
+                                                        {"gelu", Activation::gelu},
+                                                        {"silu", Activation::silu},
+                                                        {"swiglu", Activation::swiglu}};
+    const Rows rows = rows_of(x);
+    return to_array(without_gil([&] {
+        const auto lock = weights.device().lock();
+        Graph graph(weights);
+        Tensor* input = graph.input(GGML_TYPE_F32, rows.width, rows.count());
+        Tensor* result = graph.output(
+            linear(Scope(graph, weights), input, {.activation = activations.at(name)}));
+        graph.allocate();
+        write(input, rows.values);
+        graph.run();
+        return read_finite(result, "the layer");
+    }));
+}
+
+}  // namespace
 
 void bind_stages(py::module_& module) {
+    module.def("apply_linear", apply_linear);
+
     module.def("encode_whisper", [](const Weights& weights, int layers, int heads,
                                     const Array<float>& mel, int64_t frames) {
         const Rows rows = rows_of(mel);

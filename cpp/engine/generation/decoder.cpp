@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t chunk_tokens = 256;  // a prompt goes through in chunks of at most this
 constexpr int64_t row_bucket = 8;      // which are padded to a multiple of this, to share graphs
 constexpr int64_t length_bucket = 256;
-constexpr int64_t batch_limit = 16;
+constexpr int64_t batch_limit = 8;
 constexpr size_t kept_graphs = 32;
 
 }  // namespace

@@ -27,7 +27,7 @@ def _smoothed(values: NDArray[np.generic], frames: int) -> Floats:
 
 
 def _above(powers: Floats, level: float) -> NDArray[np.bool_]:
-    return np.asarray(powers > level * powers.max(initial=0))
+    return np.asarray(powers >= level * powers.max(initial=0))
 
 
 def sounding_seconds(clip: Clip) -> float:

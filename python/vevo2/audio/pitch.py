@@ -17,6 +17,7 @@ COMPARED = 2 * HOP  # samples that are compared with their delayed selves
 SPAN = COMPARED + LONGEST_LAG
 VOICED_BELOW = 0.35  # YIN's measure of aperiodicity
 VOICED_POWER = 3e-3  # of the loudest frame's
+STEADY_OCTAVES = 1 / 6
 BLOCK_FRAMES = 500
 
 
@@ -48,7 +49,9 @@ def median_f0(samples: Floats) -> float | None:
     starts = range(0, len(frames), BLOCK_FRAMES)
     hertz = np.concatenate([_yin(frames[start : start + BLOCK_FRAMES]) for start in starts])
     powers = frame_powers(samples)[1 : len(hertz) + 1]
-    voiced = np.flatnonzero(np.isfinite(hertz) & (powers > VOICED_POWER * powers.max()))
+    # A voice holds its pitch for more than one frame; a chance likeness in noise does not.
+    held = np.pad(np.abs(np.diff(np.log2(hertz))) < STEADY_OCTAVES, 1)
+    voiced = np.flatnonzero((held[:-1] | held[1:]) & (powers > VOICED_POWER * powers.max()))
     if not len(voiced):
         return None
     # One stray frame of hiss or mains hum would be spread over the whole pause beside it.
@@ -78,8 +81,15 @@ def shifted(samples: Floats, semitones: float) -> Floats:
     before, share = times.astype(int), (times % 1).astype(np.float32)[:, None]
     magnitude = (1 - share) * magnitudes[before] + share * magnitudes[before + 1]
     # The hop stays the same, so each output frame turns by as much as its input frames did.
-    turns = np.concatenate([phases[:1], (phases[before + 1] - phases[before])[:-1]])
-    stretched = (magnitude * np.exp(1j * np.cumsum(turns, axis=0))).astype(np.complex64)
+    expected = np.linspace(0, np.pi * hop, size // 2 + 1)
+    excess = (phases[before + 1] - phases[before]) - expected
+    turns = expected + (excess - 2 * np.pi * np.round(excess / (2 * np.pi)))
+    # librosa adds the unwrapped turns up in f32. That rounding moves the chroma by 1%: keep it.
+    phase = np.empty_like(magnitude)
+    phase[0] = phases[0]
+    for i in range(1, len(phase)):
+        phase[i] = phase[i - 1] + turns[i - 1]
+    stretched = (magnitude * (np.cos(phase) + 1j * np.sin(phase))).astype(np.complex64)
     slowed = inverse_stft(stretched, hop)[size // 2 :][: round(len(samples) / speed)]
     result = soxr.resample(slowed, SAMPLE_RATE / speed, SAMPLE_RATE, "HQ")[: len(samples)]
     return np.asarray(np.pad(result, (0, len(samples) - len(result))), np.float32)

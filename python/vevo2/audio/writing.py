@@ -1,6 +1,7 @@
 """Encoding results."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -32,6 +33,30 @@ def save(chunks: Iterable[Floats], path: PathLike) -> None:
         write(chunks, file, Path(path).suffix)
 
 
+class _Sink:
+    """Keeps a write's error for us to raise: PyAV would print a traceback for each one."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._error: OSError | None = None
+        if file.seekable():
+            self.tell = file.tell
+            self.seek = partial(self._attempt, file.seek)
+        self.write = partial(self._attempt, file.write)
+
+    def _attempt(self, call: Callable[..., int], *arguments: object) -> int | None:
+        try:
+            return call(*arguments)
+        except OSError as error:
+            self._error = self._error or error
+            return None
+
+    def flush(self) -> None:
+        if self._error:
+            raise self._error
+        self._file.flush()
+
+
 def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
     import av  # slow to import
 
@@ -41,7 +66,8 @@ def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
     first = next(chunks)  # a request that fails before its first sound writes no header
     # "bitexact" leaves out FFmpeg's version and Ogg's random serial: one seed gives one file.
     options = {"fflags": "+bitexact", "flush_packets": "1"}
-    with av.open(file, "w", container, container_options=options) as output:
+    sink = _Sink(file)
+    with av.open(sink, "w", container, container_options=options) as output:
         stream = output.add_stream(encoder, SAMPLE_RATE, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if bit_rate:
@@ -54,6 +80,6 @@ def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
                 frame.sample_rate, frame.pts = SAMPLE_RATE, written
                 output.mux(stream.encode(frame))
                 written += len(pcm)
-            file.flush()
+            sink.flush()
         output.mux(stream.encode(None))
-    file.flush()
+    sink.flush()

@@ -160,7 +160,8 @@ class ArRuntime(Stage):
     def logits(self, token_ids: ArrayLike) -> Floats:
         """The whole vocabulary's logits, one row for each position."""
         ids = checked_codes(token_ids, self.config.vocab_size, "token ids")
-        if not 0 < len(ids) <= (context := self.config.max_position_embeddings):
+        context = self.config.max_position_embeddings
+        if not 0 < len(ids) <= context:
             raise InputError(f"logits takes 1 to {context} token ids, not {len(ids)}")
         return self.generator.logits(ids)
 

@@ -98,6 +98,8 @@ def convert(
     prompt = pipeline.flow_prompt(voice, job)
     powers = cutting.frame_powers(source.samples)
     gate = cutting.silence_gate(powers)
+    # Long silences would otherwise drive the sound between them up to the peak limit.
+    usual_power = max(powers.mean(), powers[gate > 0].mean() / 2)
     # With its prompt, a window is no longer than the clips that the flow model learnt on.
     windows = plan_windows(powers, WINDOW_FRAMES - len(prompt.mel))
     tuning = _shared_tuning(source, windows)
@@ -112,7 +114,7 @@ def convert(
             mel = _continue(pipeline, prompt, carried, codes, job, index)
             wave = _fitted(pipeline.vocoder.decode(mel, job), len(clip.samples), gate[heard])
             # As loud beside the other windows as the source is here.
-            wave = levelled(wave, TARGET_RMS * float(np.sqrt(powers[heard].mean() / powers.mean())))
+            wave = levelled(wave, TARGET_RMS * float(np.sqrt(powers[heard].mean() / usual_power)))
             carried = mel[end - CONTEXT : end]
         else:
             wave, carried = np.zeros_like(clip.samples), None

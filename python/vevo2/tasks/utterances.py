@@ -15,7 +15,7 @@ from vevo2.text.splitting import Part, halve, speaking_seconds
 
 SAMPLING_STREAM = 1  # the first element of a seed's path
 ATTEMPTS = 3
-PARTS_AT_ONCE = 16
+PARTS_AT_ONCE = 8  # more would add memory, and AR time is by then a sliver of the whole
 FASTEST_SPEECH = 2.5  # times an ordinary pace: any faster, and words were left out
 SHORTEST_TO_SPLIT = 2.0  # seconds
 
@@ -94,7 +94,8 @@ class Speaker:
         index = utterance.text_index
         self._used[index] = self._used.get(index, 0) + len(result.codes)
         self._job.report.parts += 1
-        yield utterance, result.codes
+        is_last = self._allowance(utterance) == 0
+        yield replace(utterance, pause=0) if is_last else utterance, result.codes
 
 
 def _pieces(utterance: Utterance, fault: str) -> list[Utterance]:
