@@ -38,8 +38,8 @@ void bind_runtime(py::module_& module) {
             return WeightSpec{std::move(name), storage_type(type), rows, columns, linear};
         }));
     py::class_<Weights, std::shared_ptr<Weights>>(module, "Weights")
-        .def(py::init<std::shared_ptr<Device>, const std::vector<WeightSpec>&>(),
-             py::arg("device").none(false), py::arg("specs"))
+        .def(py::init<std::shared_ptr<Device>, const std::vector<WeightSpec>&, bool>(),
+             py::arg("device").none(false), py::arg("specs"), py::arg("precise"))
         .def_property_readonly("bytes", &Weights::bytes)
         .def("upload", [](Weights& weights, const std::string& name, const Array<uint8_t>& stored) {
             const auto bytes = std::as_bytes(span_of(stored));

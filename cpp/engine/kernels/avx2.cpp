@@ -1,4 +1,4 @@
-// AVX2 with FMA and F16C, compiled once with and once without AVX-VNNI.
+// AVX2 with FMA and F16C, compiled once for each of its three ways to multiply bytes.
 #include <immintrin.h>
 
 #include "kernels/generic/blocks.h"
@@ -67,6 +67,12 @@ Floats largest_sizes(const Floats* x) {
 }
 
 #ifndef __AVXVNNI__
+// Stops GCC from regrouping a chain of additions into a tree, which it would spill.
+Ints in_order(Ints sum) {
+    asm("" : "+x"(sum));
+    return sum;
+}
+
 // vpmaddubsw takes the weights unsigned, so they are stored plus `offset`, and gives sums of two
 // products in 16 bits. Widening costs a multiply of its own, so a group of steps is first added
 // up in 16 bits, wrapping around from a correction that undoes the offset.
@@ -105,11 +111,28 @@ struct IntegerDot {
         }
     }
     static Ints add(Ints sum, Ints weights, Ints values) {
-        sum = _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, values));
-        asm("" : "+x"(sum));  // or GCC regroups the chain into a tree, and spills it
-        return sum;
+        return in_order(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, values)));
     }
     static Ints widen(Ints sum) { return _mm256_madd_epi16(sum, _mm256_set1_epi16(1)); }
+};
+#endif
+
+#ifdef VEVO2_PRECISE_BYTES
+// With the weight's sign moved to the value, no pair can saturate, and the scale is ggml's own.
+template <>
+struct IntegerDot<128> {
+    static constexpr int groups = 1;
+    static constexpr int group_of(int /*step*/) { return 0; }
+
+    static Floats extent(const Floats* x) { return largest_sizes(x); }
+    static void correct(const Floats*, int32_t* corrections) { corrections[0] = 0; }
+    static Ints add(Ints sum, Ints stored, Ints values) {
+        const Ints weights = stored ^ _mm256_set1_epi8(-128);
+        const Ints pairs =
+            _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(values, weights));
+        return in_order(add_ints(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))));
+    }
+    static Ints widen(Ints sum) { return sum; }
 };
 #endif
 

@@ -57,6 +57,8 @@ struct Query {
 
 struct Kernels {
     const char* name;
+    // The set to use where activations must be rounded as finely as ggml rounds them.
+    const Kernels* precise;
     ggml_type fastest_attention;  // the key and value type with the fastest products
 
     // Reorders block_size rows of ggml's standard layout, into as many bytes.

@@ -33,7 +33,7 @@ struct Window {
 
 // Each output row's window, side by side.
 Tensor* unfold(const Scope& scope, Tensor* x, int taps, int stride) {
-    if (!scope.graph().device().kernels()) {
+    if (!scope.graph().kernels()) {
         Tensor* joined = nullptr;
         for (Tensor* view : shifted_views(scope, x, taps, stride)) {
             joined = joined ? ggml_concat(scope, joined, view, 0) : view;
@@ -57,7 +57,7 @@ Tensor* unfold(const Scope& scope, Tensor* x, int taps, int stride) {
 Tensor* depthwise(const Scope& scope, Tensor* x) {
     Tensor *weight = scope.tensor("weight"), *bias = scope.tensor("bias");
     const int taps = static_cast<int>(weight->ne[1]);
-    const Kernels* kernels = scope.graph().device().kernels();
+    const Kernels* kernels = scope.graph().kernels();
     if (!kernels || x->ne[0] % block_size != 0) {
         Tensor* sum = bias;
         int tap = 0;

@@ -18,7 +18,7 @@ NodeShape operand_shape(const Kernels& kernels, ggml_type type, int64_t width, i
 }
 
 Tensor* operand_node(Graph& graph, ggml_type type, Tensor* x, const Norm& norm) {
-    const Kernels* kernels = graph.device().kernels();
+    const Kernels* kernels = graph.kernels();
     return kernel_node(
         graph, operand_shape(*kernels, type, x->ne[0], x->ne[1]), {x, norm.weight, norm.bias},
         x->ne[1], [=](Tensor* result, int64_t first, int64_t last, int) {
@@ -32,7 +32,7 @@ Tensor* operand_node(Graph& graph, ggml_type type, Tensor* x, const Norm& norm) 
 
 Tensor* product_node(const Scope& scope, Tensor* operand, const LinearOptions& options,
                      ggml_type result_for) {
-    const Kernels* kernels = scope.graph().device().kernels();
+    const Kernels* kernels = scope.graph().kernels();
     Tensor *weights = scope.weight().tensor, *bias = scope.optional("bias");
     const bool gated = options.activation == Activation::swiglu;
     const int64_t outputs = scope.weight().rows / (gated ? 2 : 1), tokens = operand->ne[1];
@@ -90,7 +90,7 @@ bool runs_on_kernels(const Weight& weight, Activation activation) {
 
 Tensor* normalize(const Scope& scope, Tensor* x, const Norm& norm) {
     if (norm.kind == NormKind::none) return x;
-    if (scope.graph().device().kernels() && x->ne[0] % block_size == 0) {
+    if (scope.graph().kernels() && x->ne[0] % block_size == 0) {
         return operand_node(scope.graph(), GGML_TYPE_F32, x, norm);
     }
     x = norm.kind == NormKind::rms ? ggml_rms_norm(scope, x, norm.epsilon)

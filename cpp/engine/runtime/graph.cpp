@@ -6,7 +6,7 @@
 
 namespace vevo2 {
 
-Graph::Graph(const Weights& weights) : device_(weights.device()) {
+Graph::Graph(const Weights& weights) : device_(weights.device()), kernels_(weights.kernels()) {
     // The costliest layer, the flow model's on stock ggml, has 4 weights and about 50 nodes.
     const size_t nodes = 256 + 16 * weights.size();
     context_ = new_context(nodes, ggml_graph_overhead_custom(nodes, false));

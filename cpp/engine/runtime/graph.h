@@ -31,6 +31,7 @@ public:
 
     ggml_context* context() const { return context_.get(); }
     const Device& device() const { return device_; }
+    const Kernels* kernels() const { return kernels_; }
 
     // An input keeps its value from one run to the next.
     Tensor* input(ggml_type type, int64_t ne0, int64_t ne1 = 1);
@@ -50,6 +51,7 @@ private:
     void place_in(ggml_gallocr_t arena);
 
     const Device& device_;
+    const Kernels* kernels_;
     ggml_context_ptr context_;
     ggml_cgraph* graph_;
     ggml_gallocr_ptr own_arena_;

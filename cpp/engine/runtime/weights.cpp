@@ -7,12 +7,12 @@
 
 namespace vevo2 {
 
-Weights::Weights(std::shared_ptr<Device> device, const std::vector<WeightSpec>& specs)
-    : device_(std::move(device)), context_(new_context(specs.size())) {
+Weights::Weights(std::shared_ptr<Device> device, const std::vector<WeightSpec>& specs, bool precise)
+    : device_(std::move(device)), kernels_(precise && device_->kernels() ? device_->kernels()->precise : device_->kernels()), context_(new_context(specs.size())) {
     require(!specs.empty(), "a stage has no tensors");
     for (const WeightSpec& spec : specs) {
         storage_bytes(spec.type, spec.rows, spec.columns);  // refuses what ggml would abort on
-        const bool packed = spec.linear && device_->kernels() && spec.columns % block_size == 0;
+        const bool packed = spec.linear && kernels_ && spec.columns % block_size == 0;
         const int64_t rows = packed ? GGML_PAD(spec.rows, block_size) : spec.rows;
         Tensor* tensor = ggml_new_tensor_2d(context_.get(), spec.type, spec.columns, rows);
         ggml_set_name(tensor, spec.name.c_str());
@@ -39,7 +39,7 @@ void Weights::upload(const std::string& name, std::span<const std::byte> stored)
             std::ranges::copy(stored.subspan(offset), padded.begin());
             rows = padded.data();
         }
-        device_->kernels()->pack(tensor->type, rows, tensor->ne[0],
+        kernels_->pack(tensor->type, rows, tensor->ne[0],
                                  static_cast<std::byte*>(tensor->data) + offset);
     }
 }

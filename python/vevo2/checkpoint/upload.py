@@ -20,18 +20,17 @@ Result = TypeVar("Result")
 log = logging.getLogger("vevo2")
 
 
-def allocate(device: Device, entries: list[Entry], storage: str) -> _engine.Weights:
-    specs = [
-        _engine.WeightSpec(e.name, e.stored_as(storage), e.rows, e.columns, e.linear)
-        for e in entries
-    ]
-    return _engine.Weights(device.handle, specs)
-
-
 def load_weights(
-    device: Device, stage: str, files: list[Path], entries: list[Entry], storage: str
+    device: Device, stage: str, files: list[Path], entries: list[Entry], storage: str, precise: bool
 ) -> _engine.Weights:
     """`files` is the safetensors file, then any other that the tensors depend on."""
+
+    def allocate() -> _engine.Weights:
+        specs = [
+            _engine.WeightSpec(e.name, e.stored_as(storage), e.rows, e.columns, e.linear)
+            for e in entries
+        ]
+        return _engine.Weights(device.handle, specs, precise)
 
     def in_threads(work: Callable[[Entry], Result]) -> Iterator[Result]:
         with ThreadPoolExecutor(min(device.threads, MOST_THREADS)) as pool:
@@ -40,14 +39,14 @@ def load_weights(
     cache = CacheFile(stage, files, entries, storage)
     with suppress(UnusableCacheError):
         cache.open()
-        weights = allocate(device, entries, storage)
+        weights = allocate()
         deque(in_threads(lambda entry: weights.upload(entry.name, cache.read(entry))), maxlen=0)
         return weights
 
     from vevo2.checkpoint.conversion import Converter  # slow to import, and rarely needed
 
     converter = Converter(files[0], entries)
-    weights = allocate(device, entries, storage)
+    weights = allocate()
 
     def convert_and_upload(entry: Entry) -> Bytes:
         stored = converter.convert(entry, storage)

@@ -75,6 +75,7 @@ class Request:
 class ArRuntime(Stage):
     name = "ar"
     weights_file = f"{layout.AR}/model.safetensors"
+    precise = True  # decoding waits for memory, so this costs little
     last_prompt_tokens = 0  # the length of the latest prompt
 
     @lazy

@@ -15,6 +15,7 @@ from vevo2.lazy import lazy
 class Stage(ABC):
     name: str
     weights_file: str
+    precise = False  # take the kernels that round most finely, not the fastest
 
     def __init__(self, source: Source, device: Device, storage: str) -> None:
         self.source = source
@@ -31,7 +32,7 @@ class Stage(ABC):
     @lazy
     def weights(self) -> _engine.Weights:
         entries = list(self.entries())
-        return load_weights(self.device, self.name, self.files(), entries, self.storage)
+        return load_weights(self.device, self.name, self.files(), entries, self.storage, self.precise)
 
     @property
     def weights_uploaded(self) -> bool:

@@ -10,8 +10,10 @@
 
 namespace vevo2 {
 
+extern const Kernels VEVO2_PRECISE_SET;
 extern const Kernels VEVO2_KERNEL_SET = {
     .name = VEVO2_NAME_OF(VEVO2_KERNEL_SET),
+    .precise = &VEVO2_PRECISE_SET,
     .fastest_attention = fastest_attention,
     .pack = pack,
     .prepare = prepare,
