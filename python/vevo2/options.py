@@ -8,7 +8,7 @@ from typing import Literal, TypedDict
 from vevo2.errors import InputError
 
 STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0")
-DEFAULT_STORAGE = {"ar": "q8_0", "whisper": "bf16", "flow": "q8_0", "vocoder": "q8_0"}
+DEFAULT_STORAGE = {"ar": "q8_0", "whisper": "f16", "flow": "q8_0", "vocoder": "q8_0"}
 QUALITIES = ("default", "fast")
 LARGEST_COUNT = 2**31 - 1
 

@@ -9,11 +9,11 @@ namespace {
 using Floats = __m256;
 using Ints = __m256i;
 constexpr int lanes = 8;
-constexpr int float_tile_tokens = 6;
+constexpr int plain_tile_tokens = 6;
 #ifdef __AVXVNNI__
-constexpr int integer_tile_tokens = 6;
+constexpr int quantized_tile_tokens = 6;
 #else
-constexpr int integer_tile_tokens = 4;
+constexpr int quantized_tile_tokens = 4;
 #endif
 
 Floats splat(float value) { return _mm256_set1_ps(value); }
@@ -50,12 +50,20 @@ void store_f16(void* to, Floats x) {
 
 Ints load_ints(const void* from) { return _mm256_loadu_si256(static_cast<const Ints*>(from)); }
 Ints splat_word(const void* from) { return _mm256_set1_epi32(word_at(from)); }
+Ints to_ints(Floats x) { return _mm256_cvtps_epi32(x); }
 Floats to_floats(Ints x) { return _mm256_cvtepi32_ps(x); }
 void store_bytes(int8_t* to, Floats whole) {
     const Ints words = _mm256_cvtps_epi32(whole);
     const __m128i halves =
         _mm_packs_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
     _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi16(halves, halves));
+}
+
+void store_shorts(int16_t* to, Floats x) {
+    const Ints words = _mm256_cvtps_epi32(x);
+    _mm_storeu_si128(
+        reinterpret_cast<__m128i*>(to),
+        _mm_packs_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1)));
 }
 
 Ints add_ints(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
@@ -71,6 +79,10 @@ Floats largest_sizes(const Floats* x) {
 Ints in_order(Ints sum) {
     asm("" : "+x"(sum));
     return sum;
+}
+
+Ints add_short_products(Ints sum, Ints weights, Ints values) {
+    return in_order(add_ints(sum, _mm256_madd_epi16(weights, values)));
 }
 
 // vpmaddubsw takes the weights unsigned, so they are stored plus `offset`, and gives sums of two
@@ -140,7 +152,7 @@ struct IntegerDot<128> {
 }  // namespace vevo2
 
 #ifdef __AVXVNNI__
-#define VEVO2_VPDPBUSD "%{vex%} vpdpbusd"
+#define VEVO2_VNNI_PREFIX "%{vex%} "
 #include "kernels/generic/vnni.h"
 #endif
 

@@ -15,8 +15,8 @@ namespace {
 using Floats = __m512;
 using Ints = __m512i;
 constexpr int lanes = 16;
-constexpr int float_tile_tokens = 8;
-constexpr int integer_tile_tokens = 6;
+constexpr int plain_tile_tokens = 8;
+constexpr int quantized_tile_tokens = 6;
 
 Floats splat(float value) { return _mm512_set1_ps(value); }
 Floats load(const float* from) { return _mm512_loadu_ps(from); }
@@ -43,10 +43,16 @@ void store_f16(void* to, Floats x) {
 
 Ints load_ints(const void* from) { return _mm512_loadu_si512(from); }
 Ints splat_word(const void* from) { return _mm512_set1_epi32(word_at(from)); }
+Ints to_ints(Floats x) { return _mm512_cvtps_epi32(x); }
 Floats to_floats(Ints x) { return _mm512_cvtepi32_ps(x); }
 void store_bytes(int8_t* to, Floats whole) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
                      _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(whole)));
+}
+
+void store_shorts(int16_t* to, Floats x) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                        _mm512_cvtepi32_epi16(_mm512_cvtps_epi32(x)));
 }
 
 Ints add_ints(Ints a, Ints b) { return _mm512_add_epi32(a, b); }
@@ -62,20 +68,14 @@ struct Bf16 {
     static constexpr int depth = 2;
     using Weight = uint16_t;
     using Value = uint16_t;
-    static __m256i narrow(Floats x) { return (__m256i)_mm512_cvtneps_pbh(x); }
+    using Sum = Floats;
     static Ints weights(const Weight* from) { return load_ints(from); }
     static Ints value(const Value* from) { return splat_word(from); }
     static Floats add(Floats sum, Ints weights, Ints values) {
         return _mm512_dpbf16_ps(sum, (__m512bh)weights, (__m512bh)values);
     }
     static void store_values(Value* to, Floats x) {
-        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), narrow(x));
-    }
-    static void store_weights(Weight* to, Floats x) { store_values(to, x); }
-    // The first of a pair also clears the second, which an odd length leaves unwritten.
-    static void store_step(Weight* to, int64_t index, Floats x) {
-        const Ints wide = _mm512_cvtepu16_epi32(narrow(x));
-        _mm512_storeu_si512(to, index % 2 ? load_ints(to) | _mm512_slli_epi32(wide, 16) : wide);
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), (__m256i)_mm512_cvtneps_pbh(x));
     }
 };
 #endif
@@ -83,7 +83,7 @@ struct Bf16 {
 }  // namespace
 }  // namespace vevo2
 
-#define VEVO2_VPDPBUSD "vpdpbusd"
+#define VEVO2_VNNI_PREFIX ""
 #include "kernels/generic/vnni.h"
 
 #include "kernels/generic/table.h"

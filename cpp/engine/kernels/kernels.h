@@ -43,11 +43,15 @@ struct Product {
 
 // One attention head's keys and values, each laid out as a packed matrix.
 struct HeadMemory {
-    ggml_type type;
+    ggml_type type;  // F32, F16, or I16 for the fastest products
     std::byte* data;
     int64_t head_size;
-    int64_t capacity;  // a multiple of block_size
+    int64_t capacity;  // a multiple of position_step
 };
+
+constexpr int64_t position_step = 64;
+// After the values, I16 holds a key's scale and a value's scale for each position.
+constexpr int64_t scale_elements = 2 * sizeof(float) / sizeof(int16_t);
 
 struct Query {
     const float* values;
@@ -59,10 +63,11 @@ struct Kernels {
     const char* name;
     // The set to use where activations must be rounded as finely as ggml rounds them.
     const Kernels* precise;
-    ggml_type fastest_attention;  // the key and value type with the fastest products
 
-    // Reorders block_size rows of ggml's standard layout, into as many bytes.
+    // Reorders block_size rows of ggml's standard layout. The type I16 takes f16 rows and makes
+    // integers of them, which multiply twice as fast as floats; its operands are whole rows.
     void (*pack)(ggml_type type, const std::byte* rows, int64_t columns, std::byte* packed);
+    size_t (*packed_bytes)(ggml_type type, int64_t columns);
     // Normalises one token's row and rounds it to what weights of `type` are multiplied with.
     void (*prepare)(ggml_type type, const float* row, int64_t width, const RowNorm& norm,
                     std::byte* operand);

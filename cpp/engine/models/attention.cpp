@@ -67,9 +67,10 @@ FullAttention::FullAttention(Graph& graph, const Heads& heads, std::vector<int64
       rope_(rope),
       kernels_(attention_kernels(graph.device(), heads)) {
     if (!kernels_) return;
-    if (storage != GGML_TYPE_F32 && storage != GGML_TYPE_F16) type_ = kernels_->fastest_attention;
-    const int64_t capacity = GGML_PAD(std::ranges::max(lengths_), block_size);
-    scratch_ = graph.input(type_, 2 * heads.size * capacity, graph.device().threads());
+    if (storage != GGML_TYPE_F32) type_ = GGML_TYPE_I16;
+    capacity_ = GGML_PAD(std::ranges::max(lengths_), position_step);
+    scratch_ =
+        graph.input(type_, (2 * heads.size + scale_elements) * capacity_, graph.device().threads());
 }
 
 Tensor* FullAttention::operator()(Tensor* qkv) const {
@@ -82,10 +83,10 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
     constexpr int64_t parts = 8;
     const int64_t items = std::ssize(lengths_) * heads_.queries * parts;
     const auto work = [qkv, kernels = kernels_, heads = heads_, lengths = lengths_,
-                       rotations = rope_.table(), scratch = scratch_](Tensor* result, int64_t first,
-                                                                      int64_t last, int thread) {
+                       rotations = rope_.table(), scratch = scratch_, capacity = capacity_](
+                          Tensor* result, int64_t first, int64_t last, int thread) {
         const HeadMemory memory{scratch->type, row_of<std::byte>(scratch, thread), heads.size,
-                                scratch->ne[0] / (2 * heads.size)};
+                                capacity};
         for (int64_t item = first; item < last; ++item) {
             const int64_t part = item % parts, sequence = item / parts % std::ssize(lengths);
             const int64_t head = item / parts / std::ssize(lengths), length = lengths[sequence];

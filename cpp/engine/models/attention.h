@@ -61,6 +61,7 @@ private:
     Rope rope_;
     const Kernels* kernels_;
     ggml_type type_ = GGML_TYPE_F32;
+    int64_t capacity_ = 0;
     Tensor* scratch_ = nullptr;  // one head's keys and values for each thread
 };
 

@@ -80,7 +80,7 @@ Tensor* depthwise(const Scope& scope, Tensor* x) {
 }  // namespace
 
 Tensor* convolve(const Scope& scope, Tensor* x, int stride, Activation activation) {
-    const int taps = static_cast<int>(scope.weight().tensor->ne[0] / x->ne[0]);
+    const int taps = static_cast<int>(scope.weight().columns / x->ne[0]);
     require(taps % 2 == 1, "a convolution's input has the wrong width");
     return linear(scope, unfold(scope, x, taps, stride), {.activation = activation});
 }

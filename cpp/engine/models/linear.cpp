@@ -34,6 +34,8 @@ Tensor* product_node(const Scope& scope, Tensor* operand, const LinearOptions& o
                      ggml_type result_for) {
     const Kernels* kernels = scope.graph().kernels();
     Tensor *weights = scope.weight().tensor, *bias = scope.optional("bias");
+    const ggml_type type = *scope.weight().packed;
+    const int64_t inputs = scope.weight().columns;
     const bool gated = options.activation == Activation::swiglu;
     const int64_t outputs = scope.weight().rows / (gated ? 2 : 1), tokens = operand->ne[1];
     const int64_t blocks = divide_up(outputs, block_size);
@@ -41,9 +43,9 @@ Tensor* product_node(const Scope& scope, Tensor* operand, const LinearOptions& o
     const int64_t group = divide_up(tokens, groups * group_step) * group_step;
 
     const auto work = [=](Tensor* result, int64_t first, int64_t last, int) {
-        const Product product{.type = weights->type,
+        const Product product{.type = type,
                               .weights = row_of<std::byte>(weights),
-                              .inputs = weights->ne[0],
+                              .inputs = inputs,
                               .outputs = outputs,
                               .operand = row_of<std::byte>(operand),
                               .operand_stride = operand->nb[1],
@@ -75,7 +77,7 @@ Tensor* stock_linear(const Scope& scope, Tensor* x, const LinearOptions& options
 }
 
 void require_fit(const Weight& weight, int64_t inputs) {
-    require(weight.tensor->ne[0] == inputs, "a layer's input has the wrong width");
+    require(weight.columns == inputs, "a layer's input has the wrong width");
 }
 
 // Our gated product needs the gate's rows to end on a block.
@@ -83,7 +85,7 @@ bool runs_on_kernels(const Weight& weight, Activation activation) {
     require(
         !weight.packed || activation != Activation::swiglu || weight.rows % (2 * block_size) == 0,
         "a gated layer's width must be a multiple of 32");
-    return weight.packed;
+    return weight.packed.has_value();
 }
 
 }  // namespace
@@ -103,7 +105,7 @@ Tensor* linear(const Scope& scope, Tensor* x, const LinearOptions& options) {
     const Weight& weight = scope.weight();
     require_fit(weight, x->ne[0]);
     if (!runs_on_kernels(weight, options.activation)) return stock_linear(scope, x, options);
-    Tensor* operand = operand_node(scope.graph(), weight.tensor->type, x, options.norm);
+    Tensor* operand = operand_node(scope.graph(), *weight.packed, x, options.norm);
     return product_node(scope, operand, options, GGML_TYPE_F32);
 }
 
@@ -111,13 +113,14 @@ Tensor* mlp(const Scope& scope, Tensor* x, const LinearOptions& options) {
     const Scope up = scope["up"], down = scope["down"];
     const LinearOptions first{.norm = options.norm, .activation = options.activation};
     const LinearOptions second{.gain = options.gain, .residual = options.residual};
-    if (!runs_on_kernels(up.weight(), first.activation) || !down.weight().packed) {
+    if (!runs_on_kernels(up.weight(), first.activation) || !down.weight().packed ||
+        down.weight().packed == GGML_TYPE_I16) {
         return linear(down, linear(up, x, first), second);
     }
     // The wide hidden layer is rounded as it is made, and never exists as floats.
     require_fit(up.weight(), x->ne[0]);
-    Tensor* operand = operand_node(scope.graph(), up.weight().tensor->type, x, first.norm);
-    Tensor* hidden = product_node(up, operand, first, down.weight().tensor->type);
+    Tensor* operand = operand_node(scope.graph(), *up.weight().packed, x, first.norm);
+    Tensor* hidden = product_node(up, operand, first, *down.weight().packed);
     return product_node(down, hidden, second, GGML_TYPE_F32);
 }
 

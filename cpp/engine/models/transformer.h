@@ -27,7 +27,7 @@ Tensor* transformer_block(const Scope& layer, Tensor* x, const Attend& attend,
 }
 
 inline ggml_type layer_storage(const Weights& weights) {
-    return weights.at("layers.0.qkv.weight").tensor->type;
+    return weights.at("layers.0.qkv.weight").type;
 }
 
 }  // namespace vevo2

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <unordered_map>
 
@@ -15,10 +16,10 @@ struct WeightSpec {
     bool linear;  // only ever the matrix of a linear layer, so its layout is ours to choose
 };
 
-struct Weight {
-    Tensor* tensor;
-    int64_t rows;  // the tensor has more when packed: whole blocks of rows
-    bool packed;   // in the layout of the device's kernels, which stock ggml cannot read
+struct Weight : WeightSpec {
+    Tensor* tensor;  // when packed, bytes: a row of it for each block of rows
+    // The type in whose layout the kernels hold it, which stock ggml cannot read.
+    std::optional<ggml_type> packed;
 };
 
 // One stage's tensors, in one device buffer.

@@ -31,13 +31,9 @@ class Entry:
     def stored_as(self, storage: str) -> str:
         if "f32" in (storage, self.floor):
             return "f32"
-        if storage == "f16" or self.floor == "f16":
+        if self.floor == "f16" or (storage.startswith("q") and self.columns % BLOCK):
             return "f16"
-        if storage == "bf16" or self.floor == "bf16":
-            return "bf16"
-        if self.columns % BLOCK:
-            return "f16"
-        return "q8_0" if self.floor == "q8_0" else storage
+        return "q8_0" if (storage, self.floor) == ("q4_0", "q8_0") else storage
 
 
 Entries = Iterator[Entry]

@@ -32,7 +32,9 @@ class Stage(ABC):
     @lazy
     def weights(self) -> _engine.Weights:
         entries = list(self.entries())
-        return load_weights(self.device, self.name, self.files(), entries, self.storage, self.precise)
+        return load_weights(
+            self.device, self.name, self.files(), entries, self.storage, self.precise
+        )
 
     @property
     def weights_uploaded(self) -> bool:

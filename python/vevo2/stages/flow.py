@@ -77,15 +77,14 @@ class Flow(Stage):
             )
             bias: dict[str, Shape] = {f"{source}.bias": (width,)}
             yield Entry(f"{name}.bias", 1, 2 * width, bias, "f32", arrange=lambda b: np.tile(b, 2))
-        # The two that run at every step take the faster of the 16-bit types.
-        for name, source, inputs, outputs, floor in (
-            ("time", "diff_step_mlp", width, width, "f16"),
-            ("condition", "cond_mlp", width, width, "f16"),
-            ("mel_in", "mel_mlp", MELS, width, "bf16"),
-            ("mel_out", "mel_out_mlp", width, MELS, "bf16"),
+        for name, source, inputs, outputs in (
+            ("time", "diff_step_mlp", width, width),
+            ("condition", "cond_mlp", width, width),
+            ("mel_in", "mel_mlp", MELS, width),
+            ("mel_out", "mel_out_mlp", width, MELS),
         ):
             sources = f"{ESTIMATOR}.{source}.0", f"{ESTIMATOR}.{source}.2"
-            yield from mlp(name, sources, (inputs, inner, outputs), floor)
+            yield from mlp(name, sources, (inputs, inner, outputs), "f16")
         norms = []
         for i in range(self.config.layers):
             source = f"{ESTIMATOR}.layers.{i}"

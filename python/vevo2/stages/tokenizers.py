@@ -27,6 +27,7 @@ def _unit_rows(matrix: Floats) -> Floats:
 
 class AudioTokenizer(Stage):
     halvings: int
+    precise = True
 
     @abstractmethod
     def _read_config(self) -> Config: ...

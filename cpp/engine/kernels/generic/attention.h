@@ -10,12 +10,19 @@ namespace vevo2 {
 namespace {
 
 constexpr int64_t chunk_positions = 512;
+constexpr int64_t batch_lanes = batch_vectors * lanes;
+// In integers, a chunk's weights add up to 2^20 at most, so that 2^11 is left for a value.
+constexpr float largest_value = 2047;
+constexpr float largest_total = (1 << 20) - chunk_positions;
+
+template <class Format>
+constexpr bool in_integers = std::is_same_v<Format, Shorts>;
 
 template <class Visitor>
 void with_attention_format(ggml_type type, Visitor visit) {
     if (type == GGML_TYPE_F16) return visit(F16{});
     if (type == GGML_TYPE_F32) return visit(F32{});
-    visit(FastestAttention{});
+    visit(Shorts{});
 }
 
 template <class Format>
@@ -29,19 +36,45 @@ struct Head {
     Weight* values(int64_t first_channel, int64_t position) const {
         return keys(memory.capacity) + first_channel * memory.capacity + position * panel_rows;
     }
+    float* key_scales() const { return reinterpret_cast<float*>(keys(2 * memory.capacity)); }
+    float* value_scales() const { return key_scales() + memory.capacity; }
 };
 
-// NeoX RoPE. Calls emit(channel, vector) for the whole head.
-template <class Emit>
-void rotate(const float* head, const float* rotation, int64_t size, Emit emit) {
+// NeoX RoPE and then rounding, for a query or a key. Gives the scale of the result.
+template <class Format, class Element>
+float rotate(const float* head, const float* rotation, int64_t size, Element* to) {
     const int64_t half = size / 2;
-    for (int64_t i = 0; i < half; i += lanes) {
+    float turned[max_head_size];
+    for (int64_t i = 0; rotation && i < half; i += lanes) {
         const Floats a = load(head + i), b = load(head + half + i);
-        const Floats cos = rotation ? load(rotation + i) : splat(1);
-        const Floats sin = rotation ? load(rotation + half + i) : splat(0);
-        emit(i, a * cos - b * sin);
-        emit(half + i, b * cos + a * sin);
+        const Floats cos = load(rotation + i), sin = load(rotation + half + i);
+        store(turned + i, a * cos - b * sin);
+        store(turned + half + i, b * cos + a * sin);
     }
+    if (rotation) head = turned;
+    if constexpr (in_integers<Format>) {
+        return Int16::round_row(size, [&](int64_t i) { return load(head + i); }, to);
+    } else {
+        for (int64_t i = 0; i < size; i += lanes) Format::store_weights(to + i, load(head + i));
+        return 1;
+    }
+}
+
+// Two positions share each word. The first also clears the second, which an odd length never
+// writes.
+inline float remember_in_integers(const Head<Shorts>& head, int64_t position, const float* value) {
+    using Words = uint32_t __attribute__((vector_size(sizeof(Ints))));
+    const int64_t size = head.memory.head_size;
+    Floats sizes = splat(1e-30f);
+    for (int64_t i = 0; i < size; i += lanes) sizes = max(sizes, abs(load(value + i)));
+    const float scale = max_of(sizes) / largest_value;
+    for (int64_t i = 0; i < size; i += lanes) {
+        int16_t* to = head.values(i - i % panel_rows, position & ~1) + i % panel_rows * 2;
+        Words words = (Words)to_ints(load(value + i) * splat(1 / scale));
+        words = position % 2 ? (Words)load_ints(to) | words << 16 : words & 0xffff;
+        memcpy(to, &words, sizeof words);
+    }
+    return scale;
 }
 
 void remember(const HeadMemory& memory, int64_t position, const float* key, const float* rotation,
@@ -52,44 +85,79 @@ void remember(const HeadMemory& memory, int64_t position, const float* key, cons
         const int64_t size = memory.head_size, row = position % panel_rows;
 
         typename Format::Weight rounded[max_head_size];
-        rotate(key, rotation, size,
-               [&](int64_t i, Floats x) { Format::store_weights(rounded + i, x); });
+        [[maybe_unused]] const float key_scale = rotate<Format>(key, rotation, size, rounded);
         auto* keys = head.keys(position - row) + row * depth;
         for (int64_t i = 0; i < size; i += depth) {
             memcpy(keys + i * panel_rows, rounded + i, depth * sizeof *keys);
         }
-        for (int64_t i = 0; i < size; i += lanes) {
-            auto* step = head.values(i - i % panel_rows, position - position % depth);
-            Format::store_step(step + i % panel_rows * depth, position, load(value + i));
+        if constexpr (in_integers<Format>) {
+            // The softmax reads scales in whole batches, past the last position.
+            for (int64_t i = 0; position % position_step == 0 && i < position_step; ++i) {
+                head.key_scales()[position + i] = 1;
+                head.value_scales()[position + i] = 0;
+            }
+            head.key_scales()[position] = key_scale;
+            head.value_scales()[position] = remember_in_integers(head, position, value);
+        } else {
+            for (int64_t i = 0; i < size; i += lanes) {
+                auto* to = head.values(i - i % panel_rows, position) + i % panel_rows;
+                Format::store_weights(to, load(value + i));
+            }
         }
     });
 }
 
+inline Floats max_across(const Floats* x) { return max(max(x[0], x[1]), max(x[2], x[3])); }
+inline Floats sum_across(const Floats* x) { return (x[0] + x[1]) + (x[2] + x[3]); }
+
 // One query's softmax-weighted sum of the values so far, not yet divided by `total`.
 struct RunningSum {
     alignas(cache_line) float values[max_head_size] = {};
+    float score_scale = 0;  // makes a product with a key into a power of two
     float peak = -1e30f;
     float total = 0;
-    float decay = 0;  // what the last chunk's new peak did to all earlier terms
+    float decay = 0;         // what the last chunk's new peak did to all earlier terms
+    float weight_scale = 1;  // of the last chunk's weights
 
-    // Scores are in powers of two.
+    // Turns the products with `count` keys from `first` on into the weights of their values.
     template <class Format>
-    void weigh(float* scores, int64_t count, typename Format::Value* weights) {
-        constexpr int64_t batch = batch_vectors * lanes;
-        const int64_t padded = divide_up(count, batch) * batch;
+    void weigh(const Head<Format>& head, int64_t first, int64_t count, float* scores,
+               typename Format::Value* weights) {
+        const int64_t padded = divide_up(count, batch_lanes) * batch_lanes;
         for (int64_t i = count; i < padded; ++i) scores[i] = -1e30f;
-        Floats x[batch_vectors];
-        VEVO2_EACH(i) x[i] = splat(peak);
-        for (int64_t at = 0; at < padded; at += batch) {
-            VEVO2_EACH(i) x[i] = max(x[i], load(scores + at + i * lanes));
+        Floats x[batch_vectors], highest = splat(-1e30f);
+        for (int64_t at = 0; at < padded; at += batch_lanes) {
+            VEVO2_EACH(i) x[i] = load(scores + at + i * lanes);
+            if constexpr (in_integers<Format>) {
+                VEVO2_EACH(i) x[i] *= load(head.key_scales() + first + at + i * lanes);
+                VEVO2_EACH(i) store(scores + at + i * lanes, x[i]);
+            }
+            highest = max(highest, max_across(x));
         }
-        const float new_peak = max_of(max(max(x[0], x[1]), max(x[2], x[3])));
-        Floats sums = splat(0);
-        for (int64_t at = 0; at < padded; at += batch) {
-            VEVO2_EACH(i) x[i] = load(scores + at + i * lanes) - splat(new_peak);
+        const float chunk_peak = max_of(highest) * score_scale;
+        const float new_peak = peak > chunk_peak ? peak : chunk_peak;
+
+        const Floats scale = splat(score_scale), offset = splat(-new_peak);
+        Floats sums = splat(0), scaled_sums = splat(0), largest = splat(0);
+        for (int64_t at = 0; at < padded; at += batch_lanes) {
+            VEVO2_EACH(i) x[i] = fma(load(scores + at + i * lanes), scale, offset);
             two_to(x);
-            VEVO2_EACH(i) Format::store_values(weights + at + i * lanes, x[i]);
-            sums += (x[0] + x[1]) + (x[2] + x[3]);
+            sums += sum_across(x);
+            if constexpr (in_integers<Format>) {
+                VEVO2_EACH(i) x[i] *= load(head.value_scales() + first + at + i * lanes);
+                VEVO2_EACH(i) store(scores + at + i * lanes, x[i]);
+                scaled_sums += sum_across(x);
+                largest = max(largest, max_across(x));
+            } else {
+                VEVO2_EACH(i) store(weights + at + i * lanes, x[i]);
+            }
+        }
+        if constexpr (in_integers<Format>) {
+            const Floats by_total = splat(sum_of(scaled_sums) / largest_total);
+            weight_scale = max_of(max(splat(1e-37f), max(largest * splat(1.0f / 32767), by_total)));
+            const Floats factor = splat(1 / weight_scale);
+            for (int64_t i = 0; i < padded; i += lanes)
+                store_shorts(weights + i, load(scores + i) * factor);
         }
         decay = total == 0 ? 0 : __builtin_exp2f(peak - new_peak);
         peak = new_peak;
@@ -105,43 +173,45 @@ void attend_tile(const HeadMemory& memory, int64_t positions, const Query* queri
     constexpr int64_t chunk_stride = chunk_positions + block_size;
     const Head<Format> head{memory};
     const int64_t size = memory.head_size;
-    alignas(cache_line) Value scaled[most][max_head_size], weights[most][chunk_stride];
+    alignas(cache_line) Value rounded[most][max_head_size], weights[most][chunk_stride];
     alignas(cache_line) float scores[most][chunk_stride], partial[most][max_head_size];
     RunningSum sums[most];
 
     const auto product = [&](const void* panel, const auto& rows, int64_t inputs, float* result,
                              size_t result_stride) {
         auto* bytes = static_cast<const std::byte*>(panel);
-        run_tile<Format>({bytes,
-                          reinterpret_cast<const std::byte*>(rows),
-                          sizeof rows[0],
-                          inputs,
-                          result,
-                          result_stride,
-                          {bytes, 0}},
+        run_tile<Format>({.panel = bytes,
+                          .operand = reinterpret_cast<const std::byte*>(rows),
+                          .operand_stride = sizeof rows[0],
+                          .inputs = inputs,
+                          .sums = result,
+                          .sums_stride = result_stride,
+                          .ahead = {bytes, 0}},
                          count);
     };
 
-    const Floats scale = splat(log2_e / __builtin_sqrtf(size));
     for (int64_t q = 0; q < count; ++q) {
-        rotate(queries[q].values, queries[q].rotation, size,
-               [&](int64_t i, Floats x) { Format::store_values(scaled[q] + i, x * scale); });
+        using QueryFormat = std::conditional_t<in_integers<Format>, Shorts, F32>;
+        const float scale =
+            rotate<QueryFormat>(queries[q].values, queries[q].rotation, size, rounded[q]);
+        // Above zero even for a query of zeros, so that padding keeps its very low score.
+        sums[q].score_scale = (scale + 1e-20f) * log2_e / __builtin_sqrtf(size);
     }
     for (int64_t first = 0; first < positions; first += chunk_positions) {
         const int64_t length = smaller(chunk_positions, positions - first);
         for (int64_t i = 0; i < length; i += panel_rows) {
-            product(head.keys(first + i), scaled, size, scores[0] + i, chunk_stride);
+            product(head.keys(first + i), rounded, size, scores[0] + i, chunk_stride);
         }
-        for (int64_t q = 0; q < count; ++q) {
-            sums[q].template weigh<Format>(scores[q], length, weights[q]);
-        }
+        for (int64_t q = 0; q < count; ++q)
+            sums[q].weigh(head, first, length, scores[q], weights[q]);
         for (int64_t i = 0; i < size; i += panel_rows) {
             product(head.values(i, first), weights, length, partial[0] + i, max_head_size);
         }
         for (int64_t q = 0; q < count; ++q) {
             for (int64_t i = 0; i < size; i += lanes) {
-                float* values = sums[q].values + i;
-                store(values, fma(load(values), splat(sums[q].decay), load(partial[q] + i)));
+                const Floats added = load(partial[q] + i) * splat(sums[q].weight_scale);
+                store(sums[q].values + i,
+                      fma(load(sums[q].values + i), splat(sums[q].decay), added));
             }
         }
     }

@@ -11,6 +11,7 @@ constexpr int panel_rows = 2 * lanes;
 struct Widened {
     static constexpr int depth = 1;  // weights of one row in one lane
     using Value = float;
+    using Sum = Floats;
     static Floats value(const Value* from) { return splat(*from); }
     static Floats add(Floats sum, Floats weights, Floats values) {
         return fma(weights, values, sum);
@@ -22,27 +23,58 @@ struct F32 : Widened {
     using Weight = float;
     static Floats weights(const Weight* from) { return load(from); }
     static void store_weights(Weight* to, Floats x) { store(to, x); }
-    static void store_step(Weight* to, int64_t, Floats x) { store(to, x); }
 };
 
 struct F16 : Widened {
     using Weight = uint16_t;
     static Floats weights(const Weight* from) { return load_f16(from); }
     static void store_weights(Weight* to, Floats x) { store_f16(to, x); }
-    static void store_step(Weight* to, int64_t, Floats x) { store_f16(to, x); }
 };
 
-#ifdef VEVO2_BF16_DOT
-using FastestAttention = Bf16;
-constexpr ggml_type fastest_attention = GGML_TYPE_BF16;
-#else
+#ifndef VEVO2_BF16_DOT
 struct Bf16 : Widened {
     using Weight = uint16_t;
     static Floats weights(const Weight* from) { return load_bf16(from); }
 };
-using FastestAttention = F32;
-constexpr ggml_type fastest_attention = GGML_TYPE_F32;
 #endif
+
+// Pairs of 16-bit integers, whose scales are the caller's business.
+struct Shorts {
+    static constexpr int depth = 2;
+    using Weight = int16_t;
+    using Value = int16_t;
+    using Sum = Ints;
+    static Ints weights(const Weight* from) { return load_ints(from); }
+    static Ints value(const Value* from) { return splat_word(from); }
+    static Ints add(Ints sum, Ints weights, Ints values) {
+        return add_short_products(sum, weights, values);
+    }
+};
+
+// With one scale a row, which follows the row's or the panel's values.
+struct Int16 : Shorts {
+    // No row is longer than 46,000 after rounding, so by Cauchy-Schwarz no sum can pass 2^31.
+    // The error is about 0.03% of a row's length, as in f16, and a sixth of bf16's.
+    template <class Load>
+    static float round_row(int64_t width, Load load_at, int16_t* to) {
+        Floats squares = splat(0), sizes = splat(0);
+        for (int64_t i = 0; i < width; i += lanes) {
+            const Floats x = load_at(i);
+            squares = fma(x, x, squares);
+            sizes = max(sizes, abs(x));
+        }
+        const float by_length =
+            __builtin_sqrtf(sum_of(squares)) / (46000 - __builtin_sqrtf(width) / 2);
+        const float by_size = max_of(sizes) / 32767;
+        const float scale = by_size > by_length ? by_size : by_length;
+        const Floats factor = splat(scale > 1e-30f ? 1 / scale : 0);
+        for (int64_t i = 0; i < width; i += lanes) store_shorts(to + i, load_at(i) * factor);
+        return scale;
+    }
+};
+
+template <class Format>
+constexpr bool has_row_scales = std::is_same_v<Format, Int16>;
 
 // A quantized panel holds, for each block, `words` groups of four bytes a row, then the scales.
 template <int bits>
@@ -51,7 +83,6 @@ struct Quantized {
     static constexpr int words = bits * block_size / 32;
     static constexpr uint32_t flip = bits == 8 ? 0x80808080 : 0;  // nibbles come with the offset
     static constexpr size_t scales_offset = words * 4 * panel_rows;
-    static constexpr size_t panel_block_bytes = scales_offset + 2 * panel_rows;
 
     // One token's block of inputs.
     struct Operand {
@@ -77,6 +108,8 @@ auto with_format(ggml_type type, Visitor visit) {
             return visit(Quantized<8>{});
         case GGML_TYPE_Q4_0:
             return visit(Quantized<4>{});
+        case GGML_TYPE_I16:
+            return visit(Int16{});
         case GGML_TYPE_BF16:
             return visit(Bf16{});
         case GGML_TYPE_F16:
@@ -87,44 +120,18 @@ auto with_format(ggml_type type, Visitor visit) {
 }
 
 template <class Format>
-size_t panel_bytes(int64_t columns) {
+constexpr size_t panel_block_bytes() {
     if constexpr (is_quantized<Format>) {
-        return columns / block_size * Format::panel_block_bytes;
+        return Format::scales_offset + 2 * panel_rows;
     } else {
-        return columns * panel_rows * sizeof(typename Format::Weight);
+        return block_size * panel_rows * sizeof(typename Format::Weight);
     }
 }
 
-// Packs one block of one row, which is `row` in its panel.
 template <class Format>
-void pack_block(const std::byte* stored, int row, std::byte* packed) {
-    if constexpr (is_quantized<Format>) {
-        memcpy(packed + Format::scales_offset + 2 * row, stored, 2);
-        for (int index = 0; index < Format::words; ++index) {
-            const uint32_t word = word_at(stored + 2 + 4 * index) ^ Format::flip;
-            memcpy(packed + 4 * (index * panel_rows + row), &word, 4);
-        }
-    } else {
-        constexpr size_t lane = Format::depth * sizeof(typename Format::Weight);
-        for (int step = 0; step < block_size / Format::depth; ++step) {
-            memcpy(packed + lane * (step * panel_rows + row), stored + lane * step, lane);
-        }
-    }
-}
-
-void pack(ggml_type type, const std::byte* rows, int64_t columns, std::byte* packed) {
-    with_format(type, [&]<class Format>(Format) {
-        const size_t block_bytes = panel_bytes<Format>(block_size) / panel_rows;
-        const size_t row_bytes = columns / block_size * block_bytes;
-        for (int first = 0; first < block_size; first += panel_rows) {
-            for (size_t at = 0; at < row_bytes; at += block_bytes) {
-                for (int row = 0; row < panel_rows; ++row) {
-                    pack_block<Format>(rows + (first + row) * row_bytes + at, row, packed);
-                }
-                packed += panel_rows * block_bytes;
-            }
-        }
-    });
+size_t panel_bytes(int64_t columns) {
+    const size_t scales = has_row_scales<Format> ? panel_rows * sizeof(float) : 0;
+    return columns / block_size * panel_block_bytes<Format>() + scales;
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ void store_operands(Block* x, int64_t count, std::byte* to, size_t stride) {
             }
         }
         for (int64_t b = 0; b < count; ++b) Format::Dot::correct(x[b], block(b).corrections);
-    } else {
+    } else if constexpr (!has_row_scales<Format>) {
         for (int64_t b = 0; b < count; ++b) {
             auto* values = reinterpret_cast<typename Format::Value*>(to + b * stride);
             for (int i = 0; i < block_vectors; ++i)
@@ -49,8 +49,10 @@ void store_operands(Block* x, int64_t count, std::byte* to, size_t stride) {
 }
 
 size_t operand_bytes(ggml_type type, int64_t width) {
-    return width / block_size *
-           with_format(type, []<class Format>(Format) { return operand_block_bytes<Format>(); });
+    return with_format(type, [&]<class Format>(Format) {
+        const size_t scale = has_row_scales<Format> ? sizeof(float) : 0;
+        return width / block_size * operand_block_bytes<Format>() + scale;
+    });
 }
 
 template <class Term>
@@ -71,17 +73,24 @@ void prepare(ggml_type type, const float* row, int64_t width, const RowNorm& nor
         const float power = mean_of(row, width, [&](Floats x) { return (x - mean) * (x - mean); });
         scale = splat(1 / __builtin_sqrtf(power + norm.epsilon));
     }
+    const auto normed = [&](int64_t at) {
+        Floats x = load(row + at);
+        if (norm.weight) x = (x - mean) * scale * load(norm.weight + at);
+        return norm.bias ? x + load(norm.bias + at) : x;
+    };
+    if (type == GGML_TYPE_I16) {
+        auto* values = reinterpret_cast<int16_t*>(operand);
+        *reinterpret_cast<float*>(values + width) = Int16::round_row(width, normed, values);
+        return;
+    }
     with_format(type, [&]<class Format>(Format) {
         constexpr size_t bytes = operand_block_bytes<Format>();
         for (int64_t first = 0; first < width / block_size; first += most_blocks) {
             const int64_t count = smaller(most_blocks, width / block_size - first);
             Block blocks[most_blocks];
             for (int64_t i = 0; i < count * block_vectors; ++i) {
-                const int64_t at = first * block_size + i * lanes;
-                Floats x = load(row + at);
-                if (norm.weight) x = (x - mean) * scale * load(norm.weight + at);
-                if (norm.bias) x += load(norm.bias + at);
-                blocks[i / block_vectors][i % block_vectors] = x;
+                blocks[i / block_vectors][i % block_vectors] =
+                    normed(first * block_size + i * lanes);
             }
             store_operands<Format>(blocks, count, operand + first * bytes, bytes);
         }

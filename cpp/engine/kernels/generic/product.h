@@ -76,7 +76,7 @@ void multiply_block(const Product& product, int64_t block, int64_t first, int64_
     const int64_t tiles = divide_up(last - first, tile_tokens<Format>);
     // Each tile fetches its share of the next block's weights, so memory streams all the while.
     const size_t lead = tiles == 1 ? stream_lead : panels * panel_size;
-    const size_t stride = divide_up(panel_bytes<Format>(block_size), tiles);
+    const size_t stride = divide_up(panel_block_bytes<Format>(), tiles);
     const size_t share = stride * (product.inputs / block_size);
 
     for_each_tile(last - first, tiles, [&](int64_t index, int64_t offset, int64_t tokens) {

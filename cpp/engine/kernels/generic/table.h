@@ -3,6 +3,7 @@
 
 #include "kernels/generic/attention.h"
 #include "kernels/generic/depthwise.h"
+#include "kernels/generic/packing.h"
 #include "kernels/generic/product.h"
 
 #define VEVO2_QUOTE(name) #name
@@ -14,8 +15,8 @@ extern const Kernels VEVO2_PRECISE_SET;
 extern const Kernels VEVO2_KERNEL_SET = {
     .name = VEVO2_NAME_OF(VEVO2_KERNEL_SET),
     .precise = &VEVO2_PRECISE_SET,
-    .fastest_attention = fastest_attention,
     .pack = pack,
+    .packed_bytes = packed_bytes,
     .prepare = prepare,
     .operand_bytes = operand_bytes,
     .multiply = multiply,

@@ -28,21 +28,23 @@ struct Tile {
     Prefetcher ahead;
 };
 
-template <int tokens>
-void store_sums(const Tile& tile, const Floats (&sums)[tokens][2]) {
+inline Floats to_floats(Floats x) { return x; }
+
+template <class Sum, int tokens>
+void store_sums(const Tile& tile, const Sum (&sums)[tokens][2]) {
     VEVO2_UNROLL
     for (int t = 0; t < tokens; ++t) {
-        store(tile.sums + t * tile.sums_stride, sums[t][0]);
-        store(tile.sums + t * tile.sums_stride + lanes, sums[t][1]);
+        store(tile.sums + t * tile.sums_stride, to_floats(sums[t][0]));
+        store(tile.sums + t * tile.sums_stride + lanes, to_floats(sums[t][1]));
     }
 }
 
 template <class Format, int tokens>
-[[gnu::noinline]] void float_tile(const Tile& tile) {
+[[gnu::noinline]] void plain_tile(const Tile& tile) {
     constexpr int depth = Format::depth;
     auto* panel = reinterpret_cast<const typename Format::Weight*>(tile.panel);
     Prefetcher ahead = tile.ahead;
-    Floats sums[tokens][2] = {};
+    typename Format::Sum sums[tokens][2] = {};
     for (int64_t first = 0; first < tile.inputs; first += block_size) {
         ahead.advance();
         const int64_t last = smaller(first + block_size, tile.inputs);
@@ -58,17 +60,30 @@ template <class Format, int tokens>
             }
         }
     }
-    store_sums(tile, sums);
+    if constexpr (has_row_scales<Format>) {
+        const auto* scales = reinterpret_cast<const float*>(panel);
+        Floats scaled[tokens][2];
+        VEVO2_UNROLL
+        for (int t = 0; t < tokens; ++t) {
+            const std::byte* end = tile.operand + t * tile.operand_stride + 2 * tile.inputs;
+            const Floats scale = splat(*reinterpret_cast<const float*>(end));
+            scaled[t][0] = to_floats(sums[t][0]) * load(scales) * scale;
+            scaled[t][1] = to_floats(sums[t][1]) * load(scales + lanes) * scale;
+        }
+        store_sums(tile, scaled);
+    } else {
+        store_sums(tile, sums);
+    }
 }
 
 template <class Format, int tokens>
-[[gnu::noinline]] void integer_tile(const Tile& tile) {
+[[gnu::noinline]] void quantized_tile(const Tile& tile) {
     using Dot = typename Format::Dot;
     using Operand = typename Format::Operand;
     const std::byte* panel = tile.panel;
     Prefetcher ahead = tile.ahead;
     Floats totals[tokens][2] = {};
-    for (int64_t b = 0; b < tile.inputs / block_size; ++b, panel += Format::panel_block_bytes) {
+    for (int64_t b = 0; b < tile.inputs / block_size; ++b, panel += panel_block_bytes<Format>()) {
         ahead.advance();
         const auto block = [&](int t) -> const Operand& {
             return reinterpret_cast<const Operand*>(tile.operand + t * tile.operand_stride)[b];
@@ -112,7 +127,7 @@ template <class Format, int tokens>
 }
 
 template <class Format>
-constexpr int tile_tokens = is_quantized<Format> ? integer_tile_tokens : float_tile_tokens;
+constexpr int tile_tokens = is_quantized<Format> ? quantized_tile_tokens : plain_tile_tokens;
 
 template <class Format, int most = tile_tokens<Format>>
 void run_tile(const Tile& tile, int64_t tokens) {
@@ -120,9 +135,9 @@ void run_tile(const Tile& tile, int64_t tokens) {
         if (tokens < most) return run_tile<Format, most - 1>(tile, tokens);
     }
     if constexpr (is_quantized<Format>) {
-        integer_tile<Format, most>(tile);
+        quantized_tile<Format, most>(tile);
     } else {
-        float_tile<Format, most>(tile);
+        plain_tile<Format, most>(tile);
     }
 }
 

@@ -1,10 +1,17 @@
-// The integer product where the processor has vpdpbusd, which sums four byte products in 32 bits.
+// The integer products where one instruction multiplies and adds into 32 bits. They are in
+// assembly because, with the intrinsics, GCC copies and spills the sums.
 #pragma once
 
 namespace vevo2 {
 namespace {
 
-// It takes the weights unsigned, so they are stored plus `offset`, and a correction undoes that.
+Ints add_short_products(Ints sum, Ints weights, Ints values) {
+    asm(VEVO2_VNNI_PREFIX "vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(values));
+    return sum;
+}
+
+// vpdpbusd takes the weights unsigned, so they are stored plus `offset`, and a correction undoes
+// that.
 template <int offset>
 struct IntegerDot {
     static constexpr int groups = 1;
@@ -17,8 +24,7 @@ struct IntegerDot {
         corrections[0] = _mm_cvtss_si32(_mm_set_ss(-offset * sum_of(sums)));
     }
     static Ints add(Ints sum, Ints weights, Ints values) {
-        // With the intrinsic, GCC copies and spills the sums.
-        asm(VEVO2_VPDPBUSD " %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(values));
+        asm(VEVO2_VNNI_PREFIX "vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(values));
         return sum;
     }
     static Ints widen(Ints sum) { return sum; }
