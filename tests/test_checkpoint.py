@@ -1,0 +1,188 @@
+"""Folders that differ from mini's, harmlessly or not."""
+
+import io
+import json
+import os
+import pickle
+import shutil
+import zipfile
+
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import vevo2
+from support import MINI, VOICES, edit_json, quick, relative_error
+from vevo2.checkpoint import layout
+from vevo2.device import physical_cores
+
+AR_WEIGHTS, AR_CONFIG = f"{layout.AR}/model.safetensors", f"{layout.AR}/config.json"
+NEEDED = [
+    *(f"{layout.AR}/{name}.json" for name in ("config", "generation_config", "amphion_config")),
+    f"{layout.AR}/tokenizer.json",
+    *(f"{folder}/config.json" for folder in (layout.FLOW, layout.VOCODER)),
+    *(str(path.relative_to(MINI)) for path in sorted(MINI.rglob("model.safetensors"))),
+    layout.WHISPER_STATS,
+]
+
+
+def use_every_stage(folder, **loading):
+    voice = vevo2.Voice(VOICES / "john_2.wav")
+    model = vevo2.load(folder, **loading)
+    return model.sing("La la.", VOICES / "john.wav", voice, **quick(max_new_tokens=5)).samples
+
+
+def edit_tensors(path, change):
+    tensors = load_file(path)
+    change(tensors)
+    save_file(tensors, path)
+
+
+@pytest.mark.parametrize("name", NEEDED)
+@pytest.mark.parametrize("damage", ["missing", "cut short"])
+def test_a_missing_or_cut_file_is_named(checkpoint, name, damage):
+    path = checkpoint / name
+    if damage == "missing":
+        path.unlink()
+    else:
+        os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(vevo2.CheckpointError) as raised:
+        use_every_stage(checkpoint)
+    assert str(path) in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+NORM = "model.norm.weight"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: t.pop(NORM), rf"no tensor {NORM} \(expected shape \(256,\)\)"),
+        (
+            lambda t: t.update({NORM: t[NORM][:9]}),
+            rf"{NORM}: expected shape \(256,\), found \(9,\)",
+        ),
+        (lambda t: t.update({NORM: t[NORM].astype("i4")}), f"{NORM}: expected .* found I32"),
+        (lambda t: t.update({NORM: t[NORM] * np.nan}), f"{NORM} holds NaN"),
+    ],
+)
+def test_a_wrong_tensor_is_named(checkpoint, change, message):
+    edit_tensors(checkpoint / AR_WEIGHTS, change)
+    with pytest.raises(vevo2.CheckpointError, match=message):
+        vevo2.load(checkpoint).generate_content_style("Hello.")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"hidden_size": 0}, "hidden_size must be"),
+        ({"num_hidden_layers": 10**9}, "num_hidden_layers must be"),
+        ({"num_attention_heads": 3}, "divisor of 256"),
+        ({"num_key_value_heads": 3}, "divisor of 4"),
+        ({"vocab_size": 1000}, "vocab_size is 1000"),
+        ({"model_type": "llama"}, "model_type must be 'qwen2'"),
+        ({"tie_word_embeddings": False}, "no tensor lm_head.weight"),
+        ({"intermediate_size": 2**24}, "expected shape"),
+    ],
+)
+def test_a_wrong_config_is_named(checkpoint, change, message):
+    edit_json(checkpoint / AR_CONFIG, lambda config: config.update(change))
+    with pytest.raises(vevo2.CheckpointError, match=message):
+        vevo2.load(checkpoint).generate_content_style("Hello.")
+
+
+def test_a_git_lfs_pointer_is_recognised(checkpoint):
+    (checkpoint / AR_WEIGHTS).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(vevo2.CheckpointError, match="git lfs pull"):
+        vevo2.load(checkpoint).generate_content_style("Hello.")
+
+
+def test_statistics_that_hold_code_do_not_run(checkpoint, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("stats/data.pkl", pickle.dumps({"mean": MakesAFolder()}))
+    (checkpoint / layout.WHISPER_STATS).write_bytes(content.getvalue())
+    with pytest.raises(vevo2.CheckpointError, match="asks to run"):
+        use_every_stage(checkpoint)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_other_types_extra_tensors_and_json5_change_nothing(checkpoint):
+    for path in checkpoint.rglob("model.safetensors"):
+        widened = {name: tensor.astype(np.float32) for name, tensor in load_file(path).items()}
+        save_file(widened | {"lm_head.weight": np.zeros(3, np.int8)}, path)
+    config = checkpoint / layout.FLOW / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()))[:-1] + ", // a comment\n}")
+    edit_json(
+        checkpoint / AR_CONFIG,
+        lambda c: c.update(rope_parameters={"rope_theta": c.pop("rope_theta")}),
+    )
+    assert np.array_equal(use_every_stage(checkpoint), use_every_stage("mini"))
+
+
+def test_bf16_and_an_untied_head(checkpoint):
+    def untie(tensors):
+        tensors["lm_head.weight"] = (-tensors["model.embed_tokens.weight"]).astype(
+            ml_dtypes.bfloat16
+        )
+
+    edit_tensors(checkpoint / AR_WEIGHTS, untie)
+    edit_json(checkpoint / AR_CONFIG, lambda config: config.update(tie_word_embeddings=False))
+    untied, tied = (
+        vevo2.load(name, storage="f32").ar.logits([1, 2]) for name in (checkpoint, "mini")
+    )
+    assert relative_error(untied, -tied) < 0.005
+
+
+def test_a_whisper_folder_is_used_and_checked(mini, tmp_path):
+    original = mini._pipeline.whisper
+    for name in "config.json", "model.safetensors":
+        shutil.copyfile(original.source.file(name), tmp_path / name)
+    assert np.array_equal(use_every_stage("mini", whisper=tmp_path), use_every_stage("mini"))
+    edit_json(tmp_path / "config.json", lambda config: config.update(d_model=1024))
+    with pytest.raises(vevo2.CheckpointError, match="d_model must be 384"):
+        use_every_stage("mini", whisper=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": "./nowhere"}, "no folder"),
+        ({"model": "mini", "device": "cuda"}, "'cuda' is not in this build"),
+        ({"model": "mini", "storage": "q5"}, "unknown storage 'q5'"),
+        ({"model": "mini", "storage": {"lm": "f32"}}, "unknown stage 'lm'"),
+        ({"model": "mini", "threads": 0}, "threads must be"),
+    ],
+)
+def test_bad_arguments_to_load(arguments, message):
+    with pytest.raises(vevo2.Vevo2Error, match=message):
+        vevo2.load(**arguments)
+
+
+def test_storage_by_stage():
+    sizes = [
+        vevo2.load("mini", storage={"ar": s}).ar.weights.bytes
+        for s in ("f32", "f16", "q8_0", "q4_0")
+    ]
+    assert sizes == sorted(set(sizes), reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("cpus", "quota", "cores"),
+    [([0, 1, 2, 3], "max 100000", 2), ([0, 2], "max 100000", 1), ([0, 1], "50000 100000", 1)],
+)
+def test_threads_default_to_usable_physical_cores(tmp_path, cpus, quota, cores):
+    files = {
+        f"devices/system/cpu/cpu{i}/topology/thread_siblings_list": f"{i % 2},{i % 2 + 2}"
+        for i in range(4)
+    }
+    for name, content in (files | {"fs/cgroup/cpu.max": quota}).items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(content)
+    assert physical_cores(cpus, tmp_path) == cores

@@ -1,0 +1,140 @@
+"""Each kernel set that this processor runs, against stock ggml and against numpy."""
+
+import gguf
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, ndtr
+
+import vevo2
+from support import DATA, relative_error, seeded
+from vevo2 import _engine
+from vevo2.job import Job
+from vevo2.options import STORAGE_TYPES
+from vevo2.stages.flow import FlowPrompt
+
+OURS = [name for name in _engine.kernel_sets() if name != "stock"]
+DEVICES = {name: _engine.Device(2, name) for name in _engine.kernel_sets()}
+
+pytestmark = pytest.mark.parametrize("kernels", OURS)
+shapes = st.tuples(st.integers(1, 100), st.integers(1, 6).map(lambda n: 32 * n), st.integers(1, 30))
+
+
+def linear(kernels, storage, weight, x, bias=None, activation="none", device=None, precise=False):
+    tensors = {"weight": (weight, storage)} | ({} if bias is None else {"bias": (bias, "f32")})
+    specs = [_engine.WeightSpec(n, t, *v.shape, n == "weight") for n, (v, t) in tensors.items()]
+    weights = _engine.Weights(device or DEVICES[kernels], specs, precise)
+    for name, (values, stored_as) in tensors.items():
+        weights.upload(name, _engine.convert(values, stored_as))
+    return _engine.apply_linear(weights, x, activation)
+
+
+def rounded(weight, storage):
+    stored = _engine.convert(weight, storage).reshape(len(weight), -1)
+    return gguf.dequantize(stored, gguf.GGMLQuantizationType[storage.upper()]).astype(np.float64)
+
+
+@pytest.mark.parametrize("storage", STORAGE_TYPES)
+@given(shapes, st.booleans())
+def test_product_equals_stock(kernels, storage, shape, precise):
+    """On inputs that every format holds exactly, only the order of the sums may differ."""
+    rows, columns, tokens = shape
+    precise |= storage == "f16"  # the fast form rounds the weights anew: see the next test
+    random = np.random.default_rng(shape)
+    weight, bias = random.standard_normal((rows, columns), "f4"), random.random((1, rows), "f4")
+    x = random.integers(-25, 26, (tokens, columns // 32, 32)).astype(np.float32)
+    x[:, :, :2] = 127, 0
+    x = (x * 2.0 ** random.integers(-6, 3, (tokens, columns // 32, 1))).reshape(tokens, -1)
+    ours, stock = (
+        linear(name, storage, weight, x, bias, precise=precise) for name in (kernels, "stock")
+    )
+    assert np.abs(ours - stock).max() < 1e-5 * np.abs(x).max() * columns**0.5
+
+
+@given(shapes, st.sampled_from([1e-6, 1, 1e4]))
+def test_f16_as_integers_is_about_as_fine_as_f16(kernels, shape, size):
+    rows, columns, tokens = shape
+    random = np.random.default_rng(shape)
+    weight = random.standard_normal((rows, columns), "f4")
+    x = size * random.standard_normal((tokens, columns), "f4")
+    bound = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weight, axis=1))
+    error = np.abs(linear(kernels, "f16", weight, x) - x @ rounded(weight, "f16").T)
+    assert (error < 2**-11 * bound / columns**0.5 * 2).all()
+
+
+@pytest.mark.parametrize("storage", ["q8_0", "q4_0"])
+@pytest.mark.parametrize("precise", [False, True])
+def test_rounding_is_about_as_fine_as_stock(kernels, storage, precise):
+    random = np.random.default_rng(0)
+    weight, x = random.standard_normal((96, 1024), "f4"), random.standard_normal((500, 1024), "f4")
+    x[250:, ::37] *= 50  # outliers, as trained models have
+    exact = x @ rounded(weight, storage).T
+    ours, stock = (linear(name, storage, weight, x, precise=precise) for name in (kernels, "stock"))
+    gaussian_allowance = 1.5 if (kernels, storage, precise) == ("avx2", "q8_0", False) else 1.02
+    for half, allowance in (slice(250), gaussian_allowance), (slice(250, None), 1.05):
+        stocks = relative_error(stock[half], exact[half])
+        assert relative_error(ours[half], exact[half]) < allowance * stocks
+
+
+@pytest.mark.parametrize("storage", ["f16", "q8_0", "q4_0"])
+@pytest.mark.parametrize("precise", [False, True])
+def test_extreme_values_do_not_overflow(kernels, storage, precise):
+    random = np.random.default_rng(0)
+    signs = np.concatenate([[[1] * 64, [-1] * 64], random.choice([-1, 1], (62, 64))])
+    sparse = signs * (random.random(signs.shape) < np.linspace(0.05, 1, 64)[:, None])
+    weight, x = signs.astype("f4"), np.concatenate([signs, sparse, 0 * signs[:1]]).astype("f4")
+    exact = x @ rounded(weight, storage).T
+    assert np.abs(linear(kernels, storage, weight, x, precise=precise) - exact).max() < 1
+
+
+@pytest.mark.parametrize("storage", STORAGE_TYPES)
+def test_a_token_does_not_depend_on_its_neighbours_or_the_threads(kernels, storage):
+    random = np.random.default_rng(0)
+    weight, x = random.standard_normal((128, 2048), "f4"), random.standard_normal((331, 2048), "f4")
+    together = linear(kernels, storage, weight, x, activation="swiglu")
+    for part in slice(1), slice(5, 12), slice(320, None):
+        alone = linear(None, storage, weight, x[part], None, "swiglu", _engine.Device(1, kernels))
+        assert np.array_equal(alone, together[part])
+
+
+@pytest.mark.parametrize(("name", "gate"), [("gelu", ndtr), ("silu", expit)])
+def test_activation(kernels, name, gate):
+    x = np.concatenate([np.linspace(-12, 12, 3200), np.outer([-1, 1], np.logspace(1, 16, 16)).flat])
+    x = x.astype(np.float32).reshape(-1, 32)
+    found = linear(kernels, "f32", np.eye(32, dtype="f4"), x, activation=name)
+    np.testing.assert_allclose(found, x * gate(x.astype(np.float64)), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(("storage", "tolerance"), [("f32", 1e-4), ("f16", 5e-3), (None, 0.03)])
+def test_stages_equal_stock(kernels, storage, tolerance, monkeypatch, speech):
+    """Long enough for several prefill chunks and several chunks of the softmax."""
+    golden, random = np.load(DATA / "mini.npz"), np.random.default_rng(0)
+    ids, codes = random.integers(0, 1400, 601), np.tile(golden["a_codes"], 3)
+    noise = random.standard_normal((4 * len(codes), 128), np.float32)
+
+    def outputs(name):
+        monkeypatch.setenv("VEVO2_KERNELS", name)
+        model = vevo2.load("mini", storage=storage)
+        assert model.describe()["kernels"] == name
+        prompt, pipeline = FlowPrompt(golden["a_codes"], golden["a_mel"]), model._pipeline
+        return (
+            model.ar.logits(ids),
+            pipeline.whisper.encode(speech, Job()),
+            pipeline.flow.generate(prompt, codes, noise, Job(steps=2)),
+            _engine.predict_spectrum(pipeline.vocoder.weights, 6, golden["a_mel"]),
+        )
+
+    for ours, stock in zip(outputs(kernels), outputs("stock"), strict=True):
+        assert relative_error(ours, stock) < tolerance
+
+
+def test_decoding_equals_stock(kernels, monkeypatch):
+    def codes(name):
+        monkeypatch.setenv("VEVO2_KERNELS", name)
+        options = seeded(top_k=1, min_new_tokens=150, max_new_tokens=150)
+        model = vevo2.load("mini", storage="f32")
+        texts = ["Good morning.", "Good night to you."]
+        return [c.tolist() for c in model.generate_content_style(texts, "john", options=options)]
+
+    assert codes(kernels) == codes("stock")
