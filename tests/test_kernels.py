@@ -106,14 +106,13 @@ def test_activation(kernels, name, gate):
     np.testing.assert_allclose(found, x * gate(x.astype(np.float64)), rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize(("storage", "tolerance"), [("f32", 1e-4), ("f16", 5e-3), (None, 0.03)])
-def test_stages_equal_stock(kernels, storage, tolerance, monkeypatch, speech):
+def test_stages_equal_stock(kernels, monkeypatch, speech):
     """Long enough for several prefill chunks and several chunks of the softmax."""
     golden, random = np.load(DATA / "mini.npz"), np.random.default_rng(0)
     ids, codes = random.integers(0, 1400, 601), np.tile(golden["a_codes"], 3)
     noise = random.standard_normal((4 * len(codes), 128), np.float32)
 
-    def outputs(name):
+    def outputs(name, storage):
         monkeypatch.setenv("VEVO2_KERNELS", name)
         model = vevo2.load("mini", storage=storage)
         assert model.describe()["kernels"] == name
@@ -125,8 +124,14 @@ def test_stages_equal_stock(kernels, storage, tolerance, monkeypatch, speech):
             _engine.predict_spectrum(pipeline.vocoder.weights, 6, golden["a_mel"]),
         )
 
-    for ours, stock in zip(outputs(kernels), outputs("stock"), strict=True):
-        assert relative_error(ours, stock) < tolerance
+    exact = outputs("stock", "f32")
+    for storage, tolerance in ("f32", 1e-4), ("f16", 5e-3):
+        for ours, stock in zip(outputs(kernels, storage), exact, strict=True):
+            assert relative_error(ours, stock) < tolerance
+    # Two roundings to 8 bits differ from each other, so each is held against the exact result.
+    rounded_outputs = outputs(kernels, "q8_0"), outputs("stock", "q8_0")
+    for ours, stock, wanted in zip(*rounded_outputs, exact, strict=True):
+        assert relative_error(ours, wanted) < 1.25 * relative_error(stock, wanted)
 
 
 def test_decoding_equals_stock(kernels, monkeypatch):

@@ -89,7 +89,6 @@ def shifted(samples: Floats, semitones: float) -> Floats:
     phase[0] = phases[0]
     for i in range(1, len(phase)):
         phase[i] = phase[i - 1] + turns[i - 1]
-    stretched = (magnitude * (np.cos(phase) + 1j * np.sin(phase))).astype(np.complex64)
-    slowed = inverse_stft(stretched, hop)[size // 2 :][: round(len(samples) / speed)]
+    slowed = inverse_stft(magnitude, phase, hop)[size // 2 :][: round(len(samples) / speed)]
     result = soxr.resample(slowed, SAMPLE_RATE / speed, SAMPLE_RATE, "HQ")[: len(samples)]
     return np.asarray(np.pad(result, (0, len(samples) - len(result))), np.float32)

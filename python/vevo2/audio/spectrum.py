@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vevo2.arrays import Floats
 
 Spectrum = NDArray[np.complex64]  # [frames, bins]
+FRAMES_AT_ONCE = 32
 
 
 def hann(size: int) -> Floats:
@@ -32,16 +33,22 @@ def filtered(spectra: Floats, filters: Floats) -> Floats:
     return np.asarray(np.vecdot(spectra[:, None], np.ascontiguousarray(filters.T)), np.float32)
 
 
-def inverse_stft(spectrum: Spectrum, hop: int) -> Floats:
+def inverse_stft(magnitude: Floats, phase: Floats, hop: int) -> Floats:
     """All of the overlapped frames: the caller cuts off the padding."""
-    frames = np.fft.irfft(spectrum)
-    count, size = frames.shape
-    window = hann(size)
-    frames *= window
-    overlap = size // hop
-    sums, weights = np.zeros((2, count + overlap - 1, hop), np.float32)
-    for i in range(overlap):
-        part = slice(i * hop, (i + 1) * hop)
-        sums[i : i + count] += frames[:, part]
-        weights[i : i + count] += window[part] ** 2
-    return np.asarray(sums / np.maximum(weights, 1e-20), np.float32).ravel()
+    count, bins = magnitude.shape
+    window = hann(2 * (bins - 1)).reshape(-1, hop)
+    sums = np.zeros((count + len(window) - 1, hop), np.float32)
+    weights = np.full_like(sums, 1e-20)
+    # Whole-length temporaries would cost more in page faults than the transform itself.
+    for start in range(0, count, FRAMES_AT_ONCE):
+        block = slice(start, start + FRAMES_AT_ONCE)
+        spectrum = np.empty(phase[block].shape, np.complex64)
+        spectrum.real = magnitude[block] * np.cos(phase[block])
+        spectrum.imag = magnitude[block] * np.sin(phase[block])
+        frames = np.fft.irfft(spectrum).reshape(len(spectrum), -1, hop)
+        for i, part in enumerate(window):
+            sums[start + i : start + i + len(frames)] += frames[:, i] * part
+    for i, part in enumerate(window):
+        weights[i : i + count] += part**2
+    sums /= weights
+    return sums.ravel()

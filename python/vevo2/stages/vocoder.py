@@ -35,9 +35,7 @@ class Vocoder(Stage):
         self.load(job)
         with job.stage("vocoder"):
             predicted = _engine.predict_spectrum(self.weights, self.config.layers, mel)
-            log_magnitude, phase = np.split(predicted, 2, axis=1)
-            magnitude = np.exp(np.minimum(log_magnitude, LARGEST_LOG_MAGNITUDE))
-            spectrum = np.empty(phase.shape, np.complex64)
-            spectrum.real, spectrum.imag = magnitude * np.cos(phase), magnitude * np.sin(phase)
+            magnitude, phase = np.split(predicted, 2, axis=1)
+            np.exp(np.minimum(magnitude, LARGEST_LOG_MAGNITUDE, out=magnitude), out=magnitude)
             pad = (FFT_SIZE - HOP) // 2
-            return inverse_stft(spectrum, HOP)[pad:-pad]
+            return inverse_stft(magnitude, phase, HOP)[pad:-pad]
