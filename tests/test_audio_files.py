@@ -74,6 +74,12 @@ def test_a_lossy_form_stays_aligned(speech, tmp_path, form):
     assert abs(len(found) - len(speech)) <= RATE // 50
 
 
+def test_an_mp3_with_a_tag_after_its_sound(speech, tmp_path):
+    content = write_form(tmp_path / "a.mp3", speech, "MP3").read_bytes()
+    tagged = content + b"LYRICSBEGIN" + b"la " * 100 + b"LYRICS200"
+    assert np.array_equal(read_audio(tagged).samples, read_audio(content).samples)
+
+
 @needs_shared
 def test_aac_under_a_wav_name():
     assert read_audio(SHARED / "recordings/humming.wav").seconds > 3

@@ -99,6 +99,8 @@ def test_text_from_a_file_or_standard_input_and_audio_to_a_pipe():
         (["synthesize", "Hi.", "--voice", "gone.wav"], "gone.wav cannot be read"),
         (["synthesize", "Hi.", "--voice", "silent.wav"], "silent.wav is silent"),
         (["synthesize", "Hi.", "--voice", "nobody"], "the voices are john, ljspeech"),
+        (["synthesize", "Hi.", "--voice", "~gone.wav"], "~gone.wav cannot be read"),
+        (["synthesize", "Hi.", "--voice", "long" * 99], "too long"),
         (["synthesize", "Hi.", "--voice-text", "Words."], "without its recording"),
         (["synthesize", "Hi.", "--top-p", "2"], "top_p must be"),
         (["synthesize", "Hi.", "--steps", "0"], "steps must be"),

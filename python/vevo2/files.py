@@ -18,6 +18,11 @@ PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
 
 
+def user_path(path: PathLike) -> Path:
+    """With `~` expanded. Path.expanduser would raise on a file called "~draft.txt"."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def mini_folder() -> Path:
     return Path(str(resources.files("vevo2") / "assets" / "mini" / "MODEL_CARD.md")).parent
 
@@ -47,7 +52,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuses a path that could not take a result, or whose loss would be an input's."""
-    target = Path(path).expanduser()
+    target = user_path(path)
     try:
         folder = target.resolve().parent
         if not folder.is_dir():
@@ -55,7 +60,7 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         if target.exists():
             if not target.is_file():
                 raise OutputError(f"{path} cannot be written: it is not a plain file")
-            given = (Path(source).expanduser() for source in inputs)
+            given = map(user_path, inputs)
             if any(source.exists() and target.samefile(source) for source in given):
                 raise OutputError(f"{path} is one of the inputs: choose another output")
             if not os.access(target, os.W_OK):
@@ -70,7 +75,7 @@ def writing_to(path: PathLike) -> Iterator[BinaryIO]:
     """A user's output file, which is left as it was unless the block succeeds."""
     check_writable(path)
     try:
-        with replacing(Path(path).expanduser()) as partial, partial.open("wb") as file:
+        with replacing(user_path(path)) as partial, partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -108,6 +108,8 @@ VoiceLike = Voice | AudioSource
 
 def _is_saved_voice(path: Path) -> bool:
     try:
+        if not path.is_file():  # looking into a pipe would take its first bytes
+            return False
         with path.open("rb") as file:
             return f'"{FORMAT}"'.encode() in file.read(64)
     except OSError:
@@ -118,16 +120,15 @@ def as_voice(value: VoiceLike | None, transcript: str | None = None) -> Voice:
     """A Voice, a recording, a saved voice's file or a voice's name. None is the default voice."""
     if isinstance(value, Voice):
         return value
-    if isinstance(value, str | Path | None):
-        path = voice_names.resolve(voice_names.DEFAULT if value is None else value)
-        if path.is_file() and _is_saved_voice(path):
-            voice = Voice.load(voice_names.DEFAULT if value is None else value)
-            if transcript is None:
-                return voice
-            if voice.transcript is None:  # it may hold only a part of what the text covers
-                raise InputError(f"{value} was saved with no transcript: save it again with one")
-            retold = Voice(voice.clip, transcript)
-            retold.known_codes = voice.known_codes
-            return retold
-    assert value is not None
-    return Voice(value, transcript)
+    if value is None:
+        value = voice_names.DEFAULT
+    if not (isinstance(value, str | Path) and _is_saved_voice(voice_names.resolve(value))):
+        return Voice(value, transcript)
+    saved = Voice.load(value)
+    if transcript is None:
+        return saved
+    if saved.transcript is None:  # it may hold only a part of what the text covers
+        raise InputError(f"{value} was saved with no transcript: save it again with one")
+    retold = Voice(saved.clip, transcript)
+    retold.known_codes = saved.known_codes
+    return retold

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from vevo2.errors import AudioError, InputError
-from vevo2.files import PathLike, mini_folder, voices_folder
+from vevo2.files import PathLike, mini_folder, user_path, voices_folder
 
 DEFAULT = "ljspeech"
 SUFFIX = ".voice"
@@ -42,4 +42,4 @@ def resolve(name: PathLike) -> Path:
             return named[name.casefold()]
         if not Path(name).exists():
             raise AudioError(f"there is no file or voice {name}; the voices are {', '.join(named)}")
-    return Path(name).expanduser()
+    return user_path(name)

@@ -16,6 +16,7 @@ from vevo2.errors import AudioError, one_line
 SLACK_SECONDS = 0.25  # for an encoder's delay and padding
 UNKNOWN_RIFF_SIZE = 0x7FFF0000  # a program that writes to a pipe gives this or more
 LARGEST_OGG_PAGE = 65_307
+STRAY_MP3_PACKETS = 8
 
 
 def _ends_early(file: BinaryIO) -> bool:
@@ -48,6 +49,18 @@ def _stated_seconds(container: InputContainer, stream: AudioStream) -> float | N
     return None
 
 
+def _frames(container: InputContainer, stream: AudioStream) -> Iterator[av.AudioFrame]:
+    # An MP3 has no container to keep tags out of its sound, and joined files have them midway.
+    spare = STRAY_MP3_PACKETS if container.format.name == "mp3" else 0
+    for packet in container.demux(stream):
+        try:
+            yield from stream.decode(packet)
+        except av.InvalidDataError:
+            if not spare:
+                raise
+            spare -= 1
+
+
 def _form_of(frame: av.AudioFrame) -> tuple[str, str, int]:
     """What may change in the middle of a broadcast or of joined files."""
     return frame.format.name, frame.layout.name, frame.rate
@@ -77,7 +90,7 @@ def decode(
         check_duration(stated or (container.duration or 0) / av.time_base, name)
         reached = 0.0
         try:
-            for _, frames in groupby(container.decode(stream), key=_form_of):
+            for _, frames in groupby(_frames(container, stream), key=_form_of):
                 to_floats = av.AudioResampler("flt")
                 for frame in frames:
                     reached = max(reached, frame.time or 0) + frame.samples / frame.rate

@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -16,7 +15,7 @@ from vevo2.audio.clip import Clip
 from vevo2.audio.sound import Audio
 from vevo2.audio.units import SAMPLE_RATE
 from vevo2.errors import AudioError, one_line
-from vevo2.files import PathLike
+from vevo2.files import PathLike, user_path
 from vevo2.options import check_range
 
 # A file's path or bytes, a result, or (samples, rate).
@@ -98,7 +97,7 @@ def read_audio(source: AudioSource) -> Clip:
             return _read_file(io.BytesIO(source), "the audio data")
         case str() | os.PathLike():
             try:
-                with Path(source).expanduser().open("rb") as file:
+                with user_path(source).open("rb") as file:
                     return _read_file(file, str(source))
             except OSError as error:
                 raise AudioError(f"{source} cannot be read: {one_line(error)}") from error

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from vevo2.errors import CheckpointError, DownloadError, InputError, one_line
-from vevo2.files import PathLike, mini_folder
+from vevo2.files import PathLike, mini_folder, user_path
 
 PUBLISHED = "RMSnow/Vevo2"
 PINNED_REVISIONS = {PUBLISHED: "2674843cbaa50aa89ee7ccaf5bb15d6ccf46c6c8"}
@@ -28,7 +28,7 @@ class Source(Protocol):
 class Folder:
     def __init__(self, path: Path, name: str | None = None) -> None:
         self.name = name or str(path)
-        self._path = path.expanduser().absolute()
+        self._path = user_path(path).absolute()
         if not self._path.is_dir():
             raise CheckpointError(f"there is no folder {self._path}")
 

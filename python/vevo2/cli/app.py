@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> int:
         return int(app(arguments or ["--help"], "vevo2", standalone_mode=False) or 0)
     except typer.TyperException as error:
         message, status = error.format_message(), error.exit_code
-    except Vevo2Error as error:
+    except (Vevo2Error, OSError) as error:
         message, status = str(error), 1
     except MemoryError:
         message, status = "out of memory", 1

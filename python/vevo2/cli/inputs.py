@@ -1,10 +1,10 @@
 """Texts and voices, from what the command line gives."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vevo2.errors import InputError, one_line
+from vevo2.files import user_path
 from vevo2.text.cleaning import MOST_CHARACTERS, check_text
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def read_text(text: str | None, file: str | None) -> str:
 
 
 def _read_file(file: str) -> str:
-    name, source = ("standard input", 0) if file == "-" else (file, Path(file).expanduser())
+    name, source = ("standard input", 0) if file == "-" else (file, user_path(file))
     try:
         with open(source, encoding="utf-8-sig", closefd=file != "-") as stream:
             return stream.read(MOST_CHARACTERS + 1)

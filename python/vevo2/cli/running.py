@@ -40,28 +40,32 @@ def progress_bars() -> Iterator[ProgressCallback | None]:
     from rich.console import Console
 
     columns = "{task.description:<16}", progress.BarColumn(), progress.TaskProgressColumn()
-    console = Console(stderr=True)
-    with progress.Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4
-    ) as bars:
-        whole, current = bars.add_task(LABELS["parts"], visible=False), bars.add_task("")
+    bars = progress.Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    whole, current = bars.add_task(LABELS["parts"], visible=False), bars.add_task("")
 
-        def show(stage: str, done: int, total: int | None) -> None:
-            nonlocal current
-            if stage == "parts":
-                bars.update(whole, completed=done, total=total, visible=total != 1)
-                return
-            # A download draws its own bar, so ours is out of the way while a stage loads.
-            if stage == "load":
-                bars.stop()
-                return
-            if done == 0:
-                bars.remove_task(current)
-                current = bars.add_task(LABELS[stage], total=total)
-            bars.start()
+    def show(stage: str, done: int, total: int | None) -> None:
+        nonlocal current
+        if stage == "download":  # which draws a bar of its own
+            bars.stop()
+        elif stage == "parts":
+            bars.update(whole, completed=done, total=total, visible=total != 1)
+        elif done:
             bars.update(current, completed=done)
+        else:
+            bars.remove_task(current)
+            current = bars.add_task(LABELS[stage], total=total)
+            bars.start()
 
+    try:
         yield show
+    finally:
+        bars.stop()
 
 
 def warn_if_demo(model_name: str | None, voice: "Voice") -> None:

@@ -43,5 +43,7 @@ class Stage(ABC):
     def load(self, job: Job) -> None:
         """Loads now, so that the time counts as loading and not as the stage's own."""
         if not self.weights_uploaded:
+            job.tell("download", 0)
+            self.files()
             with job.stage("load"):
                 _ = self.weights
