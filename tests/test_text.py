@@ -61,6 +61,7 @@ def test_text_as_people_save_it():
     saved = "\ufeff" + "  \r\n".join(textwrap.wrap(curly, 40)) + "\r\n\r\n"
     assert split_text(saved, 10) == split_text(text, 10)
     assert clean("我们\n走吧\u00a0cafe\u0301") == "我们走吧 café"
+    assert clean("A \x1b[1;31mred\x1b[0m car") == "A red car"
 
 
 @pytest.mark.parametrize(

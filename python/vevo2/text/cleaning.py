@@ -15,7 +15,7 @@ _PLAIN_FORMS = str.maketrans(
     | dict.fromkeys("\ufeff\u200b\u2060\u00ad", "")
     | {"\u2029": "\n\n"}
 )
-_CONTROLS = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f]")  # a terminal's colours too
 
 
 def check_text(text: object, what: str = "the text") -> None:
