@@ -3,6 +3,7 @@
 import argparse
 import random
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import librosa
@@ -88,7 +89,7 @@ def check_refusals(targets: Targets, folder: Path) -> None:
     model, minute = vevo2.load("mini"), np.zeros(MINUTE, np.float32)
     save([minute] * (LONGEST_SECONDS // 60 + 1), folder / "long.flac")
 
-    def refused(work, argument) -> None:
+    def refused(work: Callable[..., object], argument: object) -> None:
         try:
             work(argument)
         except vevo2.InputError as error:

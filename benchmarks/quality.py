@@ -1,11 +1,14 @@
 """mini's word error rate, and its mel's distance from a 128-step run, for each flow setting."""
 
+from typing import Unpack
+
 import numpy as np
 
 import vevo2
 from judge import SENTENCES, Judge
 from measuring import Targets
 from vevo2.job import Job
+from vevo2.options import Controls
 
 UPSTREAM_ERROR_RATE = 0.25  # per cent, from mini's model card
 CASES = [(text, voice) for text in SENTENCES for voice in ("ljspeech", "john")]
@@ -17,7 +20,7 @@ SETTINGS = {
 }
 
 
-def error_rate_of(model: vevo2.Model, judge: Judge, **controls) -> float:
+def error_rate_of(model: vevo2.Model, judge: Judge, **controls: Unpack[Controls]) -> float:
     waves = [
         model.synthesize(
             text, voice, options=vevo2.GenerationOptions(seed=seed), **controls
@@ -27,7 +30,7 @@ def error_rate_of(model: vevo2.Model, judge: Judge, **controls) -> float:
     return judge.error_rate([text for text, _ in CASES], waves)
 
 
-def mels_of(model: vevo2.Model, **controls) -> np.ndarray:
+def mels_of(model: vevo2.Model, **controls: Unpack[Controls]) -> np.ndarray:
     pipeline, mels = model._pipeline, []
     for seed, (text, name) in enumerate(CASES):
         voice, job = vevo2.Voice.load(name), Job(vevo2.GenerationOptions(seed=seed), **controls)

@@ -2,9 +2,11 @@
 
 import argparse
 from dataclasses import dataclass
+from typing import Unpack
 
 import vevo2
 from measuring import parser_for
+from vevo2.options import Controls
 
 TEXT = (
     "The old lighthouse keeper climbed the winding stairs every evening, lit the great lamp, "
@@ -32,7 +34,9 @@ class StandardJob:
         self.run(model, new_tokens=1, steps=1)
         return model
 
-    def run(self, model: vevo2.Model, new_tokens: int = NEW_TOKENS, **controls) -> vevo2.Audio:
+    def run(
+        self, model: vevo2.Model, new_tokens: int = NEW_TOKENS, **controls: Unpack[Controls]
+    ) -> vevo2.Audio:
         model._pipeline._remembered.clear()  # the job includes encoding the voice
         voice = vevo2.Voice(self.arguments.voice, self.arguments.voice_text)
         options = vevo2.GenerationOptions(
