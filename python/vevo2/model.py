@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import groupby
 from pathlib import Path
 from typing import Unpack, overload
 
@@ -30,6 +29,7 @@ from vevo2.options import (
 from vevo2.tasks import conversion, melody, speech
 from vevo2.tasks.melody import Score, sing_codes
 from vevo2.tasks.pipeline import Pipeline, draw_noise
+from vevo2.tasks.utterances import by_text
 from vevo2.text.cleaning import check_text
 from vevo2.voice import Voice, VoiceLike, as_voice, check_fit
 
@@ -141,7 +141,7 @@ class Model:
         spoken = speech.speak(pipeline, texts, manner, job)
         results = [
             AudioStream(speech.render_parts(pipeline, parts, prompt, job), job.report).join()
-            for _, parts in groupby(spoken, key=lambda part: part[0].text_index)
+            for parts in by_text(spoken)
         ]
         return results[0] if isinstance(text, str) else results
 
@@ -284,10 +284,7 @@ class Model:
             spoken = sing_codes(self._pipeline, score, manner, None, job)
         else:
             raise InputError("a melody goes with one text, not with a list")
-        results = [
-            np.concatenate([codes for _, codes in parts])
-            for _, parts in groupby(spoken, key=lambda part: part[0].text_index)
-        ]
+        results = [np.concatenate([codes for _, codes in parts]) for parts in by_text(spoken)]
         return results[0] if isinstance(text, str) else results
 
     def render(

@@ -1,8 +1,9 @@
 """Gets whole speech out of the AR model: decodes parts together, and retries those that fail."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from vevo2 import _engine
 from vevo2.arrays import Codes
@@ -28,6 +29,12 @@ class Utterance:
     pause: float  # seconds before the next
     place: tuple[int, ...]  # its index in its text, then in each split that it came from
     text_index: int = 0  # in a list of texts
+
+
+def by_text(
+    spoken: Iterable[tuple[Utterance, Codes]],
+) -> Iterator[Iterator[tuple[Utterance, Codes]]]:
+    return (parts for _, parts in groupby(spoken, key=lambda part: part[0].text_index))
 
 
 class Speaker:
