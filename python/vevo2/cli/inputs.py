@@ -4,7 +4,6 @@ import sys
 from typing import TYPE_CHECKING
 
 from vevo2.errors import InputError, one_line
-from vevo2.files import user_path
 from vevo2.text.cleaning import MOST_CHARACTERS, check_text
 
 if TYPE_CHECKING:
@@ -23,6 +22,8 @@ def read_text(text: str | None, file: str | None) -> str:
 
 
 def _read_file(file: str) -> str:
+    from vevo2.files import user_path
+
     name, source = ("standard input", 0) if file == "-" else (file, user_path(file))
     try:
         with open(source, encoding="utf-8-sig", closefd=file != "-") as stream:
