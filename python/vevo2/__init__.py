@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from vevo2.errors import (
     AudioError,
+    CancelledError,
     CheckpointError,
     DownloadError,
     EngineError,
@@ -26,6 +27,7 @@ __all__ = [
     "Audio",
     "AudioError",
     "AudioStream",
+    "CancelledError",
     "CheckpointError",
     "DownloadError",
     "EngineError",

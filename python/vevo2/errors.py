@@ -29,6 +29,10 @@ class GenerationError(Vevo2Error):
     """The model did not speak the whole of a text."""
 
 
+class CancelledError(Vevo2Error):
+    """The request's `cancel` event was set."""
+
+
 class EngineError(Vevo2Error):
     """The engine refused its input, ran out of memory or computed a value that is not finite."""
 

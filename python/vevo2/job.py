@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 import numpy as np
 
-from vevo2.errors import InputError
+from vevo2.errors import CancelledError, InputError
 from vevo2.options import FlowOptions, GenerationOptions, ProgressCallback
 
 
@@ -33,6 +34,7 @@ class Job:
         self,
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
+        cancel: Event | None = None,
         **flow: Any,
     ) -> None:
         if not isinstance(options, GenerationOptions | None):
@@ -44,6 +46,7 @@ class Job:
         self.planned_parts = 0
         self._parts_done = 0
         self._progress = progress
+        self._cancel = cancel
 
     def seed_for(self, *path: int) -> int:
         """An independent seed for each path, whatever else the request holds."""
@@ -53,6 +56,8 @@ class Job:
         return int(sequence.generate_state(1, np.uint64)[0])
 
     def tell(self, stage: str, done: int, total: int | None = None) -> None:
+        if self._cancel and self._cancel.is_set():
+            raise CancelledError("the request was cancelled")
         if self._progress:
             self._progress(stage, done, total)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
+from threading import Event
 from typing import Literal, TypedDict
 
 from vevo2.errors import InputError
@@ -89,3 +90,4 @@ class Controls(TypedDict, total=False):
     steps: int | None
     guidance: float
     progress: ProgressCallback | None
+    cancel: Event | None
