@@ -33,16 +33,68 @@ if(NOT ggml_source)
     endif()
 endif()
 
-set(BUILD_SHARED_LIBS OFF)
+# Back ends are loaded at run time, so a missing driver costs only its own back end.
+set(BUILD_SHARED_LIBS ON)
+set(GGML_BACKEND_DL ON)
 option(GGML_LLAMAFILE "" ON)
 option(GGML_CUDA_GRAPHS "" ON)
+option(GGML_CUDA_NCCL "" OFF)
 # ggml's own thread pool needs no OpenMP runtime, which could clash with one already loaded.
 option(GGML_OPENMP "" OFF)
-option(GGML_METAL "" OFF)
 option(GGML_BLAS "" OFF)
 option(GGML_CPU_REPACK "" OFF)
 # ggml would otherwise stamp itself with this project's commit, and rebuild after each one.
 set(GIT_EXE "" CACHE FILEPATH "")
+
+if(VEVO2_PORTABLE)
+    set(GGML_NATIVE OFF)
+    set(GGML_CPU_ALL_VARIANTS ON)
+elseif(x86_64 AND NOT CMAKE_CROSSCOMPILING AND NOT DEFINED ENV{SOURCE_DATE_EPOCH}
+       AND (GGML_NATIVE OR NOT DEFINED GGML_NATIVE))
+    # ggml refuses GGML_NATIVE for an x86 back end that is loaded at run time.
+    set(GGML_NATIVE OFF)
+    if(NOT MSVC)
+        set(march_native ON)
+        foreach(feature SSE42 AVX AVX2 BMI2 FMA F16C)
+            set(GGML_${feature} OFF)
+        endforeach()
+    endif()
+    if(GGML_CUDA AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+        set(CMAKE_CUDA_ARCHITECTURES native)
+    endif()
+endif()
+
+set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)  # the variables above win over ggml's options
 add_subdirectory(${ggml_source} ${CMAKE_BINARY_DIR}/ggml EXCLUDE_FROM_ALL SYSTEM)
+if(march_native)
+    target_compile_options(ggml-cpu PRIVATE -march=native)
+endif()
+
+# Under names of our own, since another package in the process may bring another ggml.
+foreach(library ggml ggml-base)
+    set_target_properties(${library} PROPERTIES
+        OUTPUT_NAME vevo2-${library} INSTALL_RPATH ${origin})
+    foreach(property VERSION SOVERSION PUBLIC_HEADER)
+        set_property(TARGET ${library} PROPERTY ${property})
+    endforeach()
+    install(TARGETS ${library} LIBRARY DESTINATION vevo2 RUNTIME DESTINATION vevo2
+            ARCHIVE DESTINATION unused COMPONENT unused EXCLUDE_FROM_ALL)
+endforeach()
+
+# Apart, so that running on the CPU starts no GPU driver.
+get_target_property(backends ggml MANUALLY_ADDED_DEPENDENCIES)
+foreach(backend ${backends})
+    set(folder gpu)
+    if(backend MATCHES "^ggml-cpu")
+        set(folder cpu)
+    endif()
+    set_property(TARGET ${backend} PROPERTY VERSION)
+    set_property(TARGET ${backend} PROPERTY SOVERSION)
+    set_target_properties(${backend} PROPERTIES INSTALL_RPATH ${origin}/../..)
+    if(backend STREQUAL "ggml-cuda")  # the toolkit is seldom on the loader's path
+        set_target_properties(${backend} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    endif()
+    install(TARGETS ${backend} LIBRARY DESTINATION vevo2/backends/${folder})
+endforeach()
 
 install(FILES ${ggml_source}/../LICENSE DESTINATION vevo2 RENAME GGML_LICENSE.txt OPTIONAL)

@@ -11,6 +11,10 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: runs on each GPU that is present")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_folders(tmp_path_factory):
     """Keeps the tests away from the user's cache, voices and settings."""
@@ -18,6 +22,7 @@ def own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VEVO2_CACHE", str(home / "cache"))
         patch.setenv("VEVO2_VOICES", str(home / "voices"))
+        patch.setenv("VEVO2_DEVICE", "cpu")
         patch.delenv("VEVO2_MODEL", raising=False)
         yield
     shutil.rmtree(home)

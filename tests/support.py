@@ -8,9 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import chisquare
 
 import vevo2
+from vevo2 import _engine, devices
 from vevo2.files import mini_folder
+from vevo2.job import Job
+from vevo2.sampling import ChainContext, for_one_sequence
 
 DATA = Path(__file__).parent / "data"
 VOICES = DATA / "voices"
@@ -18,6 +22,8 @@ SHARED = Path(__file__).parents[2] / "shared"
 MINI = mini_folder() / "checkpoint"
 SENTENCES = (DATA / "sentences.txt").read_text().splitlines()
 RATE = 24_000
+GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in devices.gpus()]
+DEVICES = ["cpu", *GPUS]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 
@@ -39,6 +45,34 @@ def seeded(seed=0, **options):
 def quick(seed=0, **options):
     """Controls for a test that does not listen to the result."""
     return {"options": seeded(seed, **options), "steps": 2}
+
+
+def generator_of(model):
+    """The engine's token loop, which counts what it has done."""
+    return model.ar.loop(Job()).generator
+
+
+def sampler_of(chain, choices, history=(), seed=0, min_new_tokens=0):
+    stages = [for_one_sequence(stage, ChainContext(choices, 1.1)) for stage in chain]
+    options = _engine.SamplerOptions(seed, min_new_tokens, stages)
+    return _engine.Sampler(options, choices - 2, choices, history)
+
+
+def assert_drawn_from(probabilities, choices):
+    expected, draws = (
+        probabilities.astype(np.float64),
+        np.bincount(choices, None, len(probabilities)),
+    )
+    assert not draws[expected == 0].any()
+    # Rare codes are pooled, to ten classes of about equal mass at most.
+    order = np.argsort(-expected)[: np.count_nonzero(expected)]
+    _, pools = np.unique(
+        (10 * (np.cumsum(expected[order]) - expected[order])).astype(int).clip(0, 9),
+        return_inverse=True,
+    )
+    counts, shares = np.bincount(pools, draws[order]), np.bincount(pools, expected[order])
+    if len(counts) > 1:
+        assert chisquare(counts, shares / shares.sum() * len(choices)).pvalue > 0.001
 
 
 def transcript_of(name):

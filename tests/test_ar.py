@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vevo2
-from support import SENTENCES, seeded
+from support import SENTENCES, generator_of, seeded
 from vevo2 import PromptParts, _engine
+from vevo2.job import Job
 from vevo2.options import STORAGE_TYPES
 
 
@@ -67,11 +68,11 @@ def test_graphs_and_weights_are_reused_and_other_stages_stay_unloaded():
     assert not model.ar.weights_uploaded
     model.generate_content_style("Hello there.", options=seeded(0))
     assert model.ar.weights_uploaded
-    weights = model.ar.weights
-    assert model.ar.generator.graphs_built == 2  # prefill and decode
+    weights = model.ar.load(Job())
+    assert generator_of(model).graphs_built == 2  # prefill and decode
     model.generate_content_style("Hello there!", options=seeded(1))
-    assert model.ar.generator.graphs_built == 2
-    assert model.ar.weights is weights
+    assert generator_of(model).graphs_built == 2
+    assert model.ar.load(Job()) is weights
     pipeline = model._pipeline
     others = pipeline.whisper, pipeline.content_style, pipeline.flow, pipeline.vocoder
     assert not any(stage.weights_uploaded for stage in others)

@@ -16,6 +16,7 @@ import vevo2
 from support import MINI, VOICES, edit_json, quick, relative_error
 from vevo2.checkpoint import layout
 from vevo2.device import physical_cores
+from vevo2.job import Job
 
 AR_WEIGHTS, AR_CONFIG = f"{layout.AR}/model.safetensors", f"{layout.AR}/config.json"
 NEEDED = [
@@ -154,7 +155,7 @@ def test_a_whisper_folder_is_used_and_checked(mini, tmp_path):
     ("arguments", "message"),
     [
         ({"model": "./nowhere"}, "no folder"),
-        ({"model": "mini", "device": "cuda"}, "'cuda' is not in this build"),
+        ({"model": "mini", "device": "tpu"}, "no device 'tpu'"),
         ({"model": "mini", "storage": "q5"}, "unknown storage 'q5'"),
         ({"model": "mini", "storage": {"lm": "f32"}}, "unknown stage 'lm'"),
         ({"model": "mini", "threads": 0}, "threads must be"),
@@ -167,7 +168,7 @@ def test_bad_arguments_to_load(arguments, message):
 
 def test_storage_by_stage():
     sizes = [
-        vevo2.load("mini", storage={"ar": s}).ar.weights.bytes
+        vevo2.load("mini", storage={"ar": s}).ar.load(Job()).bytes
         for s in ("f32", "f16", "q8_0", "q4_0")
     ]
     assert sizes == sorted(set(sizes), reverse=True)

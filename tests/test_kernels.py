@@ -10,12 +10,13 @@ from scipy.special import expit, ndtr
 import vevo2
 from support import DATA, relative_error, seeded
 from vevo2 import _engine
+from vevo2.device import Device
 from vevo2.job import Job
 from vevo2.options import STORAGE_TYPES
 from vevo2.stages.flow import FlowPrompt
 
 OURS = [name for name in _engine.kernel_sets() if name != "stock"]
-DEVICES = {name: _engine.Device(2, name) for name in _engine.kernel_sets()}
+DEVICES = {name: Device("cpu", 2, name).handle for name in _engine.kernel_sets()}
 
 pytestmark = pytest.mark.parametrize("kernels", OURS)
 shapes = st.tuples(st.integers(1, 100), st.integers(1, 6).map(lambda n: 32 * n), st.integers(1, 30))
@@ -94,7 +95,9 @@ def test_a_token_does_not_depend_on_its_neighbours_or_the_threads(kernels, stora
     weight, x = random.standard_normal((128, 2048), "f4"), random.standard_normal((331, 2048), "f4")
     together = linear(kernels, storage, weight, x, activation="swiglu")
     for part in slice(1), slice(5, 12), slice(320, None):
-        alone = linear(None, storage, weight, x[part], None, "swiglu", _engine.Device(1, kernels))
+        alone = linear(
+            None, storage, weight, x[part], None, "swiglu", Device("cpu", 1, kernels).handle
+        )
         assert np.array_equal(alone, together[part])
 
 
@@ -121,7 +124,9 @@ def test_stages_equal_stock(kernels, monkeypatch, speech):
             model.ar.logits(ids),
             pipeline.whisper.encode(speech, Job()),
             pipeline.flow.generate(prompt, codes, noise, Job(steps=2)),
-            _engine.predict_spectrum(pipeline.vocoder.weights, 6, golden["a_mel"]),
+            _engine.predict_spectrum(
+                pipeline.vocoder.load(Job()), 6, golden["a_mel"], Job().caller("vocoder")
+            ),
         )
 
     exact = outputs("stock", "f32")

@@ -3,21 +3,33 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.special import log_softmax
-from scipy.stats import chisquare
 
 import vevo2
-from support import DATA, SHARED, VOICES, needs_shared, quick, relative_error, seeded
-from vevo2 import _engine
+from support import (
+    DATA,
+    GPUS,
+    SHARED,
+    VOICES,
+    assert_drawn_from,
+    generator_of,
+    needs_shared,
+    quick,
+    relative_error,
+    sampler_of,
+    seeded,
+)
+from vevo2 import _engine, devices
 from vevo2.audio import chroma, mel, pitch
 from vevo2.audio.clip import Clip
 from vevo2.audio.reading import read_audio
 from vevo2.job import Job
+from vevo2.sampling import chain_of
 from vevo2.stages.flow import FlowPrompt
 
 EXACT = 1e-3
@@ -198,23 +210,15 @@ def test_sampler(reference, row):
     logits, history = g["styled_logits"][0], g["sampler_history"].tolist()
 
     def sampler(seed):
-        options = _engine.SamplerOptions(seed, penalty, 0, temperature, int(top_k), top_p)
-        return _engine.Sampler(options, len(logits), history)
+        options = seeded(
+            repetition_penalty=penalty, temperature=temperature, top_k=int(top_k), top_p=top_p
+        )
+        return sampler_of(chain_of(options), len(logits), history, seed)
 
     expected = g["sampler_probabilities"][row].astype(np.float64)
     assert np.abs(sampler(0).probabilities(logits) - expected).max() < 1e-5
 
-    draws = np.bincount([sampler(seed).draw(logits) for seed in range(2000)], minlength=len(logits))
-    assert not draws[expected == 0].any()
-    # Rare codes are pooled, to ten classes of about equal mass at most.
-    order = np.argsort(-expected)[: np.count_nonzero(expected)]
-    _, pools = np.unique(
-        (10 * (np.cumsum(expected[order]) - expected[order])).astype(int).clip(0, 9),
-        return_inverse=True,
-    )
-    counts, shares = np.bincount(pools, draws[order]), np.bincount(pools, expected[order])
-    if len(counts) > 1:
-        assert chisquare(counts, shares / shares.sum() * 2000).pvalue > 0.001
+    assert_drawn_from(expected, [sampler(seed).draw(logits) for seed in range(2000)])
 
 
 def test_mel_and_wave(reference, exact):
@@ -246,3 +250,28 @@ def test_default_storage_is_as_close_as_simulated(reference, kernels, monkeypatc
         assert relative_error(reference.wave(model), g["wave"]) < 1.5 * 0.008
         assert relative_error(reference.whisper(model), g["a_whisper"]) < 1.5 * 0.006
         assert 1 - reference.codes_kept(model) <= 1.5 * 0.01
+
+
+@pytest.mark.parametrize("device", GPUS)
+def test_a_gpu_agrees_within_the_16_bit_tolerances(reference, exact, device):
+    if reference.name == "full" and devices.SOFTWARE.search(devices.gpus()[device].description):
+        pytest.skip("a software driver's buffers are too small for the published sizes")
+    g, text = reference.golden, reference.text
+    with vevo2.load(reference.checkpoint, device) as model:
+        logits = reference.logits(model)
+        wanted, found = log_softmax(g["styled_logits"], 1), log_softmax(logits, 1)
+        assert relative_error(logits, reference.logits(exact)) < 1.5 * 0.007
+        assert (np.exp(wanted) * (wanted - found)).sum(axis=1).mean() < 1.5 * 0.0002
+        assert relative_error(reference.mel(model, 2), reference.mel(exact, 2)) < 1.5 * 0.005
+        assert relative_error(reference.wave(model), reference.wave(exact)) < 1.5 * 0.002
+        assert relative_error(reference.whisper(model), g["a_whisper"]) < 1.5 * 0.006
+        assert 1 - reference.codes_kept(model) <= 1.5 * 0.01
+        assert np.mean(model.encode_prosody(reference.b) == g["b_prosody"]) >= 0.97
+
+        # Rounding may turn a near tie, so each code is held against the CPU's logits for its past.
+        greedy = replace(GREEDY, repetition_penalty=1)
+        codes = model.generate_content_style(text, options=greedy)
+        assert generator_of(model).device_draws == len(codes) == 40
+        code_ids = exact.ar.tokenizer.content_style_ids
+        rows = exact.ar.logits([*g["plain_ids"], *code_ids[codes[:-1]]])[-40:, code_ids]
+        assert (rows.max(axis=1) - rows[range(40), codes] < 0.05 * rows.std(axis=1)).all()

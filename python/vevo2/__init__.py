@@ -7,16 +7,19 @@ from vevo2.errors import (
     AudioError,
     CancelledError,
     CheckpointError,
+    ClosedError,
     DownloadError,
     EngineError,
     GenerationError,
     InputError,
+    OutOfMemoryError,
     OutputError,
     Vevo2Error,
 )
 from vevo2.options import GenerationOptions
 
 if TYPE_CHECKING:
+    from vevo2 import sampling
     from vevo2.audio.sound import Audio, AudioStream
     from vevo2.job import Report
     from vevo2.model import Model, load
@@ -29,18 +32,21 @@ __all__ = [
     "AudioStream",
     "CancelledError",
     "CheckpointError",
+    "ClosedError",
     "DownloadError",
     "EngineError",
     "GenerationError",
     "GenerationOptions",
     "InputError",
     "Model",
+    "OutOfMemoryError",
     "OutputError",
     "PromptParts",
     "Report",
     "Vevo2Error",
     "Voice",
     "load",
+    "sampling",
 ]
 
 # Imported on first use, so that `import vevo2` and `vevo2 --help` need no numpy.
@@ -62,6 +68,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "sampling":
+            return import_module("vevo2.sampling")
         if name not in _MODULES:
             raise AttributeError(f"module 'vevo2' has no attribute {name!r}")
         return getattr(import_module(f"vevo2.{_MODULES[name]}"), name)

@@ -1,20 +1,26 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from collections.abc import Sequence as _Sequence
 
 from vevo2.arrays import Bytes, Codes, Floats
 
-_Progress = Callable[[int], None] | None
-
 def ggml_version() -> str: ...
 def kernel_sets() -> list[str]: ...
+def load_backends(folder: bytes, /) -> None: ...
 def list_devices() -> list[DeviceInfo]: ...
 def storage_bytes(storage: str, rows: int, columns: int, /) -> int: ...
 def convert(values: Floats, storage: str, /) -> Bytes: ...
 def apply_linear(weights: Weights, x: Floats, activation: str, /) -> Floats: ...
 def encode_whisper(
-    weights: Weights, layers: int, heads: int, mel: Floats, frames: int, /
+    weights: Weights, layers: int, heads: int, mel: Floats, frames: int, caller: Caller, /
 ) -> Floats: ...
 def encode_codes(
-    weights: Weights, halvings: int, layers: int, chroma: Floats, whisper: Floats | None, /
+    weights: Weights,
+    halvings: int,
+    layers: int,
+    chroma: Floats,
+    whisper: Floats | None,
+    caller: Caller,
+    /,
 ) -> Codes: ...
 def integrate_flow(
     weights: Weights,
@@ -22,19 +28,32 @@ def integrate_flow(
     codes: Codes,
     prompt: Floats,
     noise: Floats,
-    steps: Sequence[FlowStep],
-    progress: _Progress,
+    steps: _Sequence[FlowStep],
+    progress: Callable[[int], None],
+    caller: Caller,
     /,
 ) -> Floats: ...
-def predict_spectrum(weights: Weights, layers: int, mel: Floats, /) -> Floats: ...
+def predict_spectrum(weights: Weights, layers: int, mel: Floats, caller: Caller, /) -> Floats: ...
 
 class DeviceInfo:
     name: str
+    backend: str
     description: str
+    integrated: bool
     features: list[str]
 
 class Device:
-    def __init__(self, threads: int, kernel_set: str) -> None: ...
+    def __init__(self, name: str, threads: int, kernel_set: str, /) -> None: ...
+    def set_threads(self, threads: int, caller: Caller, /) -> None: ...
+
+class Caller:
+    def __init__(
+        self,
+        poll: Callable[[], None],
+        wants: Callable[[str], bool],
+        see: Callable[[str, Floats], None] | None,
+        /,
+    ) -> None: ...
 
 class WeightSpec:
     def __init__(
@@ -43,7 +62,7 @@ class WeightSpec:
 
 class Weights:
     bytes: int
-    def __init__(self, device: Device, specs: Sequence[WeightSpec], precise: bool) -> None: ...
+    def __init__(self, device: Device, specs: _Sequence[WeightSpec], precise: bool) -> None: ...
     def upload(self, name: str, stored: Bytes, /) -> None: ...
 
 class FlowConfig:
@@ -52,20 +71,29 @@ class FlowConfig:
 class FlowStep:
     def __init__(self, time: float, size: float, carry: float, guidance: float) -> None: ...
 
+class SamplerStage: ...
+
+def repetition_penalty(penalty: float, /) -> SamplerStage: ...
+def code_bias(biases: Mapping[int, float], /) -> SamplerStage: ...
+def temperature(divisor: float, /) -> SamplerStage: ...
+def top_k(count: int, /) -> SamplerStage: ...
+def top_p(mass: float, /) -> SamplerStage: ...
+def min_p(share: float, /) -> SamplerStage: ...
+def python_stage(
+    apply: Callable[[Codes, Floats], Floats], accept: Callable[[int], object] | None, /
+) -> SamplerStage: ...
+def draw_on_device(
+    device: Device, samplers: _Sequence[Sampler], logits: Floats, draws: int, /
+) -> list[list[int]]: ...
+
 class SamplerOptions:
     def __init__(
-        self,
-        seed: int,
-        repetition_penalty: float,
-        min_new_tokens: int,
-        temperature: float,
-        top_k: int,
-        top_p: float,
+        self, seed: int, min_new_tokens: int, chain: _Sequence[SamplerStage], /
     ) -> None: ...
 
 class Sampler:
     def __init__(
-        self, options: SamplerOptions, choices: int, history: Sequence[int], /
+        self, options: SamplerOptions, codes: int, choices: int, history: _Sequence[int], /
     ) -> None: ...
     def probabilities(self, logits: Floats, /) -> Floats: ...
     def draw(self, logits: Floats, /) -> int: ...
@@ -84,23 +112,32 @@ class Qwen2Config:
 
 class GenerationRequest:
     def __init__(
-        self, prompt: Sequence[int], sampling: SamplerOptions, max_new_tokens: int, /
+        self,
+        prompt: _Sequence[int],
+        sampling: SamplerOptions,
+        max_new_tokens: int,
+        whole_vocabulary: bool,
+        caller: Caller,
+        /,
     ) -> None: ...
 
 class Generation:
     codes: Codes
+    finished: bool
     ended: bool
-
-class GenerationReport:
-    sequences: list[Generation]
     prefilled_tokens: int
     prefill_seconds: float
     decode_seconds: float
 
+class Sequence:
+    def wait(self, codes: int, seconds: float, /) -> Generation: ...
+    def release(self) -> None: ...
+
 class Generator:
     graphs_built: int
+    decode_steps: int
+    device_draws: int
     def __init__(self, weights: Weights, config: Qwen2Config, speech_ids: Codes) -> None: ...
-    def generate(
-        self, requests: Sequence[GenerationRequest], progress: _Progress, /
-    ) -> GenerationReport: ...
-    def logits(self, ids: Codes, /) -> Floats: ...
+    def submit(self, requests: _Sequence[GenerationRequest], /) -> list[Sequence]: ...
+    def run(self) -> None: ...
+    def logits(self, ids: Codes, caller: Caller, /) -> Floats: ...

@@ -1,14 +1,15 @@
-"""Where a model runs: the processor, its threads and its kernels."""
+"""Where a model runs: a device, and on a CPU its threads and kernels."""
 
 import math
 import os
 from pathlib import Path
 
+import numpy as np
 import psutil
 
-from vevo2 import _engine
-from vevo2.errors import InputError
-from vevo2.options import check_range
+from vevo2 import _engine, devices
+from vevo2.errors import ClosedError, EngineError, InputError
+from vevo2.options import DEFAULT_STORAGE, check_range
 
 
 def _usable_cpus() -> list[int]:
@@ -31,30 +32,78 @@ def physical_cores(cpus: list[int], system: Path = Path("/sys")) -> int:
         return cores
 
 
+def thread_count(threads: int | None) -> int:
+    cpus = _usable_cpus()
+    if threads is not None:
+        check_range("threads", threads, 1, 512, whole=True)
+    # ggml's threads spin at each barrier, so one too many would stall all the others.
+    return min(threads or physical_cores(cpus), len(cpus), 512)
+
+
+def _kernel_set(name: str | None) -> str:
+    supported = _engine.kernel_sets()
+    if name and name not in supported:
+        raise InputError(
+            f"VEVO2_KERNELS is {name!r}, but this processor runs {', '.join(supported)}"
+        )
+    return name or supported[0]
+
+
+def _multiplies_rightly(device: _engine.Device) -> bool:
+    """Some drivers give wrong products and no error, which would come out as noise."""
+    matrix, rows = np.random.default_rng(0).integers(-4, 5, (2, 256, 256)).astype(np.float32)
+    weights = _engine.Weights(device, [_engine.WeightSpec("weight", "f16", 256, 256, True)], False)
+    weights.upload("weight", _engine.convert(matrix, "f16"))
+    product = _engine.apply_linear(weights, rows, "none")
+    return np.allclose(product, np.einsum("rk,ok->ro", rows, matrix), atol=0.5)
+
+
 class Device:
-    def __init__(self, name: str = "auto", threads: int | None = None) -> None:
-        if name not in ("auto", "cpu"):
-            raise InputError(f"device {name!r} is not in this build, which has: cpu")
-        self.name = "cpu"
-        cpus = _usable_cpus()
-        if threads is not None:
-            check_range("threads", threads, 1, 512, whole=True)
-        # ggml's threads spin at each barrier, so one too many would stall all the others.
-        self.threads = min(threads or physical_cores(cpus), len(cpus), 512)
-        supported = _engine.kernel_sets()
-        self.kernels = os.environ.get("VEVO2_KERNELS") or supported[0]
-        if self.kernels not in supported:
-            raise InputError(
-                f"VEVO2_KERNELS is {self.kernels!r}, but this processor runs {', '.join(supported)}"
+    def __init__(
+        self, name: str = "auto", threads: int | None = None, kernels: str | None = None
+    ) -> None:
+        self.name = devices.resolve(name)
+        self.threads = thread_count(threads)
+        on_cpu = self.name == "cpu"
+        self.kernels = (
+            _kernel_set(kernels or os.environ.get("VEVO2_KERNELS")) if on_cpu else "stock"
+        )
+        found = devices.cpu() if on_cpu else devices.gpus()[self.name]
+        self._handle: _engine.Device | None = _engine.Device(found.name, self.threads, self.kernels)
+        if not on_cpu and not _multiplies_rightly(self.handle):
+            raise EngineError(
+                f"the driver of {self.name} ({found.description}) multiplies wrongly: update it, "
+                "use the device cpu or, with Vulkan, set GGML_VK_DISABLE_COOPMAT=1"
             )
-        self.handle = _engine.Device(self.threads, self.kernels)
+
+    @property
+    def handle(self) -> _engine.Device:
+        if (handle := self._handle) is None:
+            raise ClosedError
+        return handle
+
+    @property
+    def default_storage(self) -> dict[str, str]:
+        if self.name == "cpu":
+            return dict(DEFAULT_STORAGE)
+        # CUDA sums in f32 at full speed only for bf16, which is too coarse for Whisper and Vocos.
+        layers = "bf16" if self.name.startswith("cuda") else "f16"
+        return {"ar": layers, "whisper": "f16", "flow": layers, "vocoder": "f16"}
+
+    def set_threads(self, threads: int, caller: _engine.Caller) -> None:
+        if threads != self.threads:
+            self.handle.set_threads(threads, caller)
+            self.threads = threads
+
+    def close(self) -> None:
+        self._handle = None
 
     def describe(self) -> dict[str, object]:
         return {
             "ggml": _engine.ggml_version(),
             "devices": [
-                {"name": d.name.lower(), "description": d.description, "ggml_features": d.features}
-                for d in _engine.list_devices()
+                {"name": name, "description": d.description, "ggml_features": d.features}
+                for name, d in devices.present().items()
             ],
             "device": self.name,
             "threads": self.threads,

@@ -37,6 +37,17 @@ class EngineError(Vevo2Error):
     """The engine refused its input, ran out of memory or computed a value that is not finite."""
 
 
+class OutOfMemoryError(EngineError):
+    """The device has too little memory."""
+
+
+class ClosedError(Vevo2Error):
+    """The model was used after close()."""
+
+    def __init__(self, message: str = "the model is closed") -> None:
+        super().__init__(message)
+
+
 def one_line(error: BaseException) -> str:
     """A library's own words for a failure, for use inside one of our messages."""
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -12,10 +12,11 @@ from typing import BinaryIO
 
 import platformdirs
 
-from vevo2.errors import OutputError, one_line
+from vevo2.errors import CheckpointError, OutputError, one_line
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
+LFS_POINTER = b"version https://git-lfs"
 
 
 def user_path(path: PathLike) -> Path:
@@ -33,6 +34,12 @@ def cache_folder() -> Path:
 
 def voices_folder() -> Path:
     return Path(os.environ.get("VEVO2_VOICES") or platformdirs.user_data_path("vevo2") / "voices")
+
+
+def refuse_lfs_pointer(path: Path) -> None:
+    with path.open("rb") as file:
+        if file.read(len(LFS_POINTER)) == LFS_POINTER:
+            raise CheckpointError(f"{path} is a Git LFS pointer: run 'git lfs pull'")
 
 
 @contextmanager

@@ -2,16 +2,31 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from threading import Event
 from typing import Any
 
 import numpy as np
 
+from vevo2 import _engine
+from vevo2.arrays import Floats
 from vevo2.errors import CancelledError, InputError
-from vevo2.options import FlowOptions, GenerationOptions, ProgressCallback
+from vevo2.options import FlowOptions, GenerationOptions, ProgressCallback, Watch
+
+STAGES = "ar", "whisper", "content_style", "prosody", "flow", "vocoder"
+
+
+def _checked_watch(watch: Watch | None) -> Watch:
+    if not isinstance(watch, Mapping | None) or not all(map(callable, (watch or {}).values())):
+        raise InputError("watch must map patterns of names to functions")
+    for pattern in watch or ():
+        stage = pattern.partition(".")[0] if isinstance(pattern, str) else ""
+        if not any(fnmatchcase(name, stage) for name in STAGES):
+            raise InputError(f"a watched name starts with one of {', '.join(STAGES)}: {pattern!r}")
+    return dict(watch or {})
 
 
 @dataclass
@@ -35,10 +50,13 @@ class Job:
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
         cancel: Event | None = None,
+        watch: Watch | None = None,
         **flow: Any,
     ) -> None:
         if not isinstance(options, GenerationOptions | None):
             raise InputError(f"options must be GenerationOptions, not {type(options).__name__}")
+        if cancel is not None and not hasattr(cancel, "is_set"):
+            raise InputError(f"cancel must be a threading.Event, not {type(cancel).__name__}")
         self.options = options or GenerationOptions()
         self.flow = FlowOptions(**flow)
         seed = self.options.seed
@@ -47,6 +65,7 @@ class Job:
         self._parts_done = 0
         self._progress = progress
         self._cancel = cancel
+        self._watch = _checked_watch(watch)
 
     def seed_for(self, *path: int) -> int:
         """An independent seed for each path, whatever else the request holds."""
@@ -55,9 +74,29 @@ class Job:
         sequence = np.random.SeedSequence(self.report.seed, spawn_key=path)
         return int(sequence.generate_state(1, np.uint64)[0])
 
-    def tell(self, stage: str, done: int, total: int | None = None) -> None:
-        if self._cancel and self._cancel.is_set():
+    def check(self) -> None:
+        if self._cancel is not None and self._cancel.is_set():
             raise CancelledError("the request was cancelled")
+
+    def caller(self, stage: str) -> _engine.Caller:
+        """What the engine calls back while it runs that stage."""
+        watch = {p: f for p, f in self._watch.items() if fnmatchcase(stage, p.partition(".")[0])}
+
+        def watchers(name: str) -> list[Callable[[str, Floats], object]]:
+            return [
+                see for pattern, see in watch.items() if fnmatchcase(f"{stage}.{name}", pattern)
+            ]
+
+        def show(name: str, rows: Floats) -> None:
+            for see in watchers(name):
+                see(f"{stage}.{name}", rows)
+
+        return _engine.Caller(
+            self.check, lambda name: bool(watchers(name)), show if watch else None
+        )
+
+    def tell(self, stage: str, done: int, total: int | None = None) -> None:
+        self.check()
         if self._progress:
             self._progress(stage, done, total)
 

@@ -1,35 +1,42 @@
 """The public face of a loaded checkpoint."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Unpack, overload
+from typing import Any, Self, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vevo2 import devices
 from vevo2.arrays import Codes, checked_codes
 from vevo2.audio.reading import AudioSource, read_audio
 from vevo2.audio.sound import Audio, AudioStream
 from vevo2.audio.units import CODE_RATE, WINDOW_SECONDS
-from vevo2.checkpoint.sources import Folder, find_model
-from vevo2.device import Device
-from vevo2.errors import AudioError, InputError
+from vevo2.checkpoint.exported import ExportedModel
+from vevo2.checkpoint.sources import Folder, Source, find_model
+from vevo2.device import Device, thread_count
+from vevo2.errors import AudioError, ClosedError, InputError
 from vevo2.files import PathLike
 from vevo2.job import Job, Report
 from vevo2.options import (
     Controls,
     GenerationOptions,
+    Hooks,
+    Oversight,
     PitchShift,
     ProgressCallback,
     Storage,
     check_pitch_shift,
     storage_by_stage,
 )
+from vevo2.stages.ar import ArRuntime
 from vevo2.tasks import conversion, melody, speech
-from vevo2.tasks.melody import Score, sing_codes
+from vevo2.tasks.export import export
+from vevo2.tasks.melody import Score
 from vevo2.tasks.pipeline import Pipeline, draw_noise
-from vevo2.tasks.utterances import by_text
+from vevo2.tasks.utterances import Speaker, Utterance, by_text
 from vevo2.text.cleaning import check_text
 from vevo2.voice import Voice, VoiceLike, as_voice, check_fit
 
@@ -42,17 +49,37 @@ def load(
     storage: Storage = None,
     threads: int | None = None,
     whisper: PathLike | None = None,
+    context: int | None = None,
 ) -> "Model":
-    """Opens "mini", a folder or a hub name; by default the published RMSnow/Vevo2.
+    """Opens "mini", a folder, a hub name or an exported .gguf; by default RMSnow/Vevo2.
 
     Each stage is downloaded and loaded when it is first used. `whisper` is a folder with
-    Whisper's config.json and model.safetensors, for use offline.
+    Whisper's config.json and model.safetensors, for use offline. `context` limits the tokens of
+    a prompt and its codes.
     """
-    by_stage, processor = storage_by_stage(storage), Device(device, threads)
-    whisper_folder = None if whisper is None else Folder(Path(whisper))
-    pipeline = Pipeline(find_model(model), whisper_folder, processor, by_stage)
-    _ = pipeline.ar.config  # a wrong folder or a refused download fails here, not in a request
-    return Model(pipeline, by_stage)
+    chosen, processor, source = (
+        storage_by_stage(storage),
+        Device(device, threads),
+        find_model(model),
+    )
+    listener: Source | None = source.whisper() if isinstance(source, ExportedModel) else None
+    if whisper is not None:
+        listener = Folder(Path(whisper))
+    pipeline = Pipeline(source, listener, processor, _storage_for(source, processor, chosen))
+    pipeline.ar = pipeline.ar.with_context(context)
+    return Model(pipeline, chosen)
+
+
+def _storage_for(source: Source, device: Device, chosen: dict[str, str]) -> dict[str, str]:
+    if not isinstance(source, ExportedModel):
+        return device.default_storage | chosen
+    for stage, name in chosen.items():
+        if name != source.storage[stage]:
+            raise InputError(
+                f"{source.name} holds {stage} at {source.storage[stage]}, not {name}: "
+                "export it again from its checkpoint"
+            )
+    return dict(source.storage)
 
 
 def _texts(text: str | Sequence[str]) -> list[str]:
@@ -82,19 +109,82 @@ def _own_words(
     return score
 
 
+def _plan(
+    pipeline: Pipeline,
+    text: str | Sequence[str],
+    style: VoiceLike | None,
+    tune: AudioSource | None,
+    job: Job,
+) -> list[Utterance]:
+    texts, manner = _texts(text), None if style is None else as_voice(style)
+    if tune is None:
+        return speech.plan(pipeline, texts, manner, job)
+    if not isinstance(text, str):
+        raise InputError("a melody goes with one text, not with a list")
+    return melody.plan(pipeline, Score(text, read_audio(tune), "off", None), manner, None, job)
+
+
 class Model:
     """Made by vevo2.load(). A `voice` is a Voice, a recording, or a saved voice's name or file."""
 
-    def __init__(self, pipeline: Pipeline, storage: dict[str, str]) -> None:
-        self._pipeline = pipeline
-        self.ar = pipeline.ar
-        self.storage = storage
+    def __init__(self, pipeline: Pipeline, chosen_storage: dict[str, str]) -> None:
+        self._pipeline = pipeline  # a request keeps the one that it started with
+        self._chosen_storage = chosen_storage  # the other stages follow the device
+        self._changing = threading.RLock()
+        self._closed = False
         self.last_report: Report | None = None  # of the latest request to start
 
-    def _job(self, controls: Controls) -> Job:
+    @property
+    def ar(self) -> ArRuntime:
+        return self._pipeline.ar
+
+    @property
+    def storage(self) -> dict[str, str]:
+        return dict(self._pipeline.storage)
+
+    def _job(self, controls: Mapping[str, Any]) -> Job:
+        if self._closed:
+            raise ClosedError
         job = Job(**controls)
         self.last_report = job.report
         return job
+
+    def configure(
+        self,
+        *,
+        storage: Storage = None,
+        device: str | None = None,
+        threads: int | None = None,
+        context: int | None = None,
+        **hooks: Unpack[Hooks],
+    ) -> None:
+        """Changes what is given, and rebuilds only what that touches. A failure changes nothing."""
+        with self._changing:
+            job, old = self._job(hooks), self._pipeline
+            chosen, processor = self._chosen_storage | storage_by_stage(storage), old.ar.device
+            count = processor.threads if threads is None else thread_count(threads)
+            if device is not None and devices.resolve(device) != processor.name:
+                processor = Device(device, count)
+            by_stage = _storage_for(old.ar.source, processor, chosen)
+            new = old.changed(processor, by_stage, context, job)
+            processor.set_threads(count, job.caller("ar"))
+            self._pipeline, self._chosen_storage = new, chosen
+
+    def close(self) -> None:
+        """Frees the weights, caches and threads. A request under way fails at its next stage."""
+        with self._changing:
+            self._closed = True
+            self._pipeline.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def export(self, path: PathLike, **hooks: Unpack[Hooks]) -> None:
+        """Writes one GGUF file at the model's storage, which vevo2.load opens offline."""
+        export(self._pipeline, path, self._job(hooks))
 
     def describe(self) -> dict[str, object]:
         """The device, the kernels and the checkpoint's sizes. Loads no weights."""
@@ -102,6 +192,7 @@ class Model:
         return self.ar.device.describe() | {
             "model": self.ar.source.name,
             "storage": self.storage,
+            "context": self.ar.context,
             "ar": asdict(self.ar.config),
             "flow": asdict(pipeline.flow.config),
             "vocoder": asdict(pipeline.vocoder.config),
@@ -138,7 +229,7 @@ class Model:
         job, texts, pipeline = self._job(controls), _texts(text), self._pipeline
         timbre, manner = _voice_and_style(voice, style)
         prompt = pipeline.flow_prompt(timbre, job)
-        spoken = speech.speak(pipeline, texts, manner, job)
+        spoken = Speaker(pipeline.ar, job).speak(speech.plan(pipeline, texts, manner, job))
         results = [
             AudioStream(speech.render_parts(pipeline, parts, prompt, job), job.report).join()
             for parts in by_text(spoken)
@@ -256,6 +347,7 @@ class Model:
         melody: AudioSource | None = None,
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
+        **hooks: Unpack[Oversight],
     ) -> Codes: ...
     @overload
     def generate_content_style(
@@ -265,6 +357,7 @@ class Model:
         melody: None = None,
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
+        **hooks: Unpack[Oversight],
     ) -> list[Codes]: ...
     def generate_content_style(
         self,
@@ -273,19 +366,29 @@ class Model:
         melody: AudioSource | None = None,
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
+        **hooks: Unpack[Oversight],
     ) -> Codes | list[Codes]:
         """The content-style codes for a text, or for each of a list, decoded together."""
-        job, texts = self._job({"options": options, "progress": progress}), _texts(text)
-        manner = None if style is None else as_voice(style)
-        if melody is None:
-            spoken = speech.speak(self._pipeline, texts, manner, job)
-        elif isinstance(text, str):
-            score = Score(text, read_audio(melody), "off", None)
-            spoken = sing_codes(self._pipeline, score, manner, None, job)
-        else:
-            raise InputError("a melody goes with one text, not with a list")
+        job, pipeline = (
+            self._job({"options": options, "progress": progress, **hooks}),
+            self._pipeline,
+        )
+        spoken = Speaker(pipeline.ar, job).speak(_plan(pipeline, text, style, melody, job))
         results = [np.concatenate([codes for _, codes in parts]) for parts in by_text(spoken)]
         return results[0] if isinstance(text, str) else results
+
+    def generate_content_style_stream(
+        self,
+        text: str,
+        style: VoiceLike | None = None,
+        melody: AudioSource | None = None,
+        options: GenerationOptions | None = None,
+        **hooks: Unpack[Hooks],
+    ) -> Iterator[int]:
+        """The same codes, each as soon as it is drawn. A part that fails is not tried again."""
+        job, pipeline = self._job({"options": options, **hooks}), self._pipeline
+        check_text(text)
+        return Speaker(pipeline.ar, job).stream(_plan(pipeline, text, style, melody, job))
 
     def render(
         self,
@@ -308,18 +411,18 @@ class Model:
         mel = pipeline.flow.generate(prompt, checked, start, job)
         return Audio(pipeline.vocoder.decode(mel, job), job.report, at_output_level=False)
 
-    def encode_content_style(self, audio: AudioSource) -> Codes:
+    def encode_content_style(self, audio: AudioSource, **hooks: Unpack[Hooks]) -> Codes:
         """12.5 codes a second, for a recording of any length."""
-        return conversion.encode(self._pipeline, read_audio(audio), self._job({}))
+        return conversion.encode(self._pipeline, read_audio(audio), self._job(hooks))
 
-    def encode_prosody(self, audio: AudioSource) -> Codes:
+    def encode_prosody(self, audio: AudioSource, **hooks: Unpack[Hooks]) -> Codes:
         """6.25 codes a second."""
         clip = read_audio(audio)
         if clip.seconds > LONGEST_RENDER:
             raise AudioError(f"{clip.name} is longer than a melody's limit of {LONGEST_RENDER} s")
-        return self._pipeline.prosody_codes(clip, self._job({}))
+        return self._pipeline.prosody_codes(clip, self._job(hooks))
 
-    def encode_voice(self, voice: Voice) -> None:
+    def encode_voice(self, voice: Voice, **hooks: Unpack[Hooks]) -> None:
         """Computes now what the voice's first use would, so that Voice.save can keep it."""
         for clip in voice.clip, voice.timbre:
-            self._pipeline.voice_codes(voice, clip, self._job({}))
+            self._pipeline.voice_codes(voice, clip, self._job(hooks))

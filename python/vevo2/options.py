@@ -1,22 +1,34 @@
 """What a caller may set for a request. Light to import: the CLI checks these before all else."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from threading import Event
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from vevo2.errors import InputError
+
+if TYPE_CHECKING:
+    from vevo2.arrays import Floats
+    from vevo2.sampling import Stage
 
 STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0")
 DEFAULT_STORAGE = {"ar": "q8_0", "whisper": "f16", "flow": "q8_0", "vocoder": "q8_0"}
 QUALITIES = ("default", "fast")
 LARGEST_COUNT = 2**31 - 1
+SAMPLING_RANGES = {
+    "top_k": (0, LARGEST_COUNT),
+    "top_p": (0.001, 1),
+    "temperature": (0.001, 100),
+    "repetition_penalty": (0.01, 100),
+}
 
 Storage = str | Mapping[str, str] | None
 PitchShift = Literal["auto", "off"] | float
 # Called with a stage's name, the units of work done and, where it is known, their total.
 ProgressCallback = Callable[[str, int, int | None], None]
+# By a pattern of intermediate tensors' names: what to call with each one's name and rows.
+Watch = Mapping[str, Callable[[str, "Floats"], object]]
 
 
 def check_range(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
@@ -26,12 +38,17 @@ def check_range(name: str, value: object, low: float, high: float, whole: bool =
         raise InputError(f"{name} must be {kind} from {low} to {high}, not {value!r}")
 
 
+def check_sampling(name: str, value: object) -> None:
+    check_range(name, value, *SAMPLING_RANGES[name], whole=name == "top_k")
+
+
 def check_pitch_shift(shift: PitchShift) -> None:
     if not (isinstance(shift, str) and shift in ("auto", "off")):
         check_range("pitch_shift, if not 'auto' or 'off',", shift, -24, 24)
 
 
 def storage_by_stage(storage: Storage) -> dict[str, str]:
+    """Only the stages that it names."""
     if not isinstance(storage, str | Mapping | None):
         raise InputError(f"storage must be a type's name or a mapping by stage, not {storage!r}")
     chosen = dict.fromkeys(DEFAULT_STORAGE, storage) if isinstance(storage, str) else storage or {}
@@ -40,7 +57,7 @@ def storage_by_stage(storage: Storage) -> dict[str, str]:
             raise InputError(f"unknown stage {stage!r}: choose from {', '.join(DEFAULT_STORAGE)}")
         if name not in STORAGE_TYPES:
             raise InputError(f"unknown storage {name!r}: choose from {', '.join(STORAGE_TYPES)}")
-    return DEFAULT_STORAGE | dict(chosen)
+    return dict(chosen)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,16 +71,29 @@ class GenerationOptions:
     repetition_penalty: float | None = None  # None: the checkpoint's
     min_new_tokens: int = 15
     max_new_tokens: int | None = None  # None: speak the whole text, or fail
+    sampler: "Sequence[Stage] | None" = None  # a chain, in place of top_k and the next three
+    whole_vocabulary: bool = False  # let text tokens compete with the codes, as upstream does
 
     def __post_init__(self) -> None:
-        check_range("top_k", self.top_k, 0, LARGEST_COUNT, whole=True)
-        check_range("top_p", self.top_p, 0.001, 1)
-        check_range("temperature", self.temperature, 0.001, 100)
+        for name in SAMPLING_RANGES:
+            if (value := getattr(self, name)) is getattr(GenerationOptions, name):
+                continue
+            check_sampling(name, value)
+            if self.sampler is not None and value != getattr(GenerationOptions, name):
+                raise InputError(
+                    f"{name} has no effect beside a sampler: make it one of its stages"
+                )
+        if self.sampler is not None:
+            from vevo2.sampling import checked_chain
+
+            object.__setattr__(self, "sampler", checked_chain(self.sampler))
+        if not isinstance(self.whole_vocabulary, bool):
+            raise InputError(
+                f"whole_vocabulary must be True or False, not {self.whole_vocabulary!r}"
+            )
         check_range("min_new_tokens", self.min_new_tokens, 0, LARGEST_COUNT, whole=True)
         if self.seed is not None:
             check_range("seed", self.seed, 0, 2**64 - 1, whole=True)
-        if self.repetition_penalty is not None:
-            check_range("repetition_penalty", self.repetition_penalty, 0.01, 100)
         if self.max_new_tokens is not None:
             check_range("max_new_tokens", self.max_new_tokens, 1, LARGEST_COUNT, whole=True)
 
@@ -82,12 +112,21 @@ class FlowOptions:
         check_range("guidance", self.guidance, 0, 10)
 
 
-class Controls(TypedDict, total=False):
+class Oversight(TypedDict, total=False):
+    cancel: Event | None
+    watch: Watch | None
+
+
+class Hooks(Oversight, total=False):
+    """The keywords that every call which computes takes."""
+
+    progress: ProgressCallback | None
+
+
+class Controls(Hooks, total=False):
     """The keywords that every call which makes audio takes."""
 
     options: GenerationOptions | None
     quality: str
     steps: int | None
     guidance: float
-    progress: ProgressCallback | None
-    cancel: Event | None

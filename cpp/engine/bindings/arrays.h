@@ -1,4 +1,4 @@
-// numpy arrays in and out, and calls that run without Python's lock.
+// numpy arrays in and out.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -35,24 +35,5 @@ inline Array<float> to_array(Matrix matrix) {
     const py::ssize_t width = matrix.width;
     return Array<float>({std::ssize(*owned) / width, width}, owned->data(), owner);
 }
-
-template <class Call>
-auto without_gil(Call call) {
-    const py::gil_scoped_release released;
-    return call();
-}
-
-// Calls `callback` unless it is None. Also where Ctrl-C stops a stage.
-inline Progress progress_to(py::handle callback) {
-    return [callback](int done) {
-        const py::gil_scoped_acquire acquired;
-        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-        if (!callback.is_none()) callback(done);
-    };
-}
-
-void bind_runtime(py::module_& module);
-void bind_stages(py::module_& module);
-void bind_generation(py::module_& module);
 
 }  // namespace vevo2

@@ -1,23 +1,10 @@
-#include "bindings/arrays.h"
+#include "bindings/calls.h"
 #include "generation/generator.h"
 
 namespace vevo2 {
 
 void bind_generation(py::module_& module) {
     using namespace py::literals;
-
-    py::class_<SamplerOptions>(module, "SamplerOptions")
-        .def(py::init<uint64_t, float, int, float, int, float>(), "seed"_a, "repetition_penalty"_a,
-             "min_new_tokens"_a, "temperature"_a, "top_k"_a, "top_p"_a);
-    py::class_<Sampler>(module, "Sampler")
-        .def(py::init<const SamplerOptions&, int32_t, const std::vector<int32_t>&>())
-        .def("probabilities",
-             [](Sampler& sampler, const Array<float>& logits) {
-                 return to_array(sampler.probabilities(span_of(logits)));
-             })
-        .def("draw", [](Sampler& sampler, const Array<float>& logits) {
-            return sampler.draw(span_of(logits));
-        });
 
     py::class_<Qwen2Config>(module, "Qwen2Config")
         .def(py::init([](int layers, int heads, int kv_heads, int head_size, float epsilon,
@@ -28,29 +15,39 @@ void bind_generation(py::module_& module) {
              "layers"_a, "heads"_a, "kv_heads"_a, "head_size"_a, "epsilon"_a, "rope_base"_a,
              "context"_a);
     py::class_<GenerationRequest>(module, "GenerationRequest")
-        .def(py::init<std::vector<int32_t>, SamplerOptions, int>());
+        .def(py::init([](std::vector<int32_t> prompt, SamplerOptions sampling, int max_new_tokens,
+                         bool whole_vocabulary, const Caller& caller) {
+            return GenerationRequest{std::move(prompt), std::move(sampling), max_new_tokens,
+                                     whole_vocabulary, caller.watcher};
+        }));
     py::class_<Generation>(module, "Generation")
         .def_property_readonly("codes", [](const Generation& g) { return to_array(g.codes); })
-        .def_readonly("ended", &Generation::ended);
-    py::class_<GenerationReport>(module, "GenerationReport")
-        .def_readonly("sequences", &GenerationReport::sequences)
-        .def_readonly("prefilled_tokens", &GenerationReport::prefilled_tokens)
-        .def_readonly("prefill_seconds", &GenerationReport::prefill_seconds)
-        .def_readonly("decode_seconds", &GenerationReport::decode_seconds);
+        .def_readonly("finished", &Generation::finished)
+        .def_readonly("ended", &Generation::ended)
+        .def_readonly("prefilled_tokens", &Generation::prefilled_tokens)
+        .def_readonly("prefill_seconds", &Generation::prefill_seconds)
+        .def_readonly("decode_seconds", &Generation::decode_seconds);
+    py::class_<Sequence, std::shared_ptr<Sequence>>(module, "Sequence")
+        .def("wait",
+             [](Sequence& sequence, size_t codes, double seconds) {
+                 return without_gil(
+                     [&] { return sequence.wait(codes, std::chrono::duration<double>(seconds)); });
+             })
+        .def("release", &Sequence::release, py::call_guard<py::gil_scoped_release>());
 
     py::class_<Generator>(module, "Generator")
         .def(py::init<std::shared_ptr<Weights>, const Qwen2Config&, std::vector<int32_t>>(),
              "weights"_a.none(false), "config"_a, "speech_ids"_a)
         .def_property_readonly("graphs_built", &Generator::graphs_built)
-        .def("generate",
-             [](Generator& generator, const std::vector<GenerationRequest>& requests,
-                const py::object& progress) {
-                 return without_gil(
-                     [&] { return generator.generate(requests, progress_to(progress)); });
-             })
-        .def("logits", [](Generator& generator, const std::vector<int32_t>& ids) {
-            return to_array(without_gil([&] { return generator.logits(ids); }));
-        });
+        .def_property_readonly("decode_steps", &Generator::decode_steps)
+        .def_property_readonly("device_draws", &Generator::device_draws)
+        .def("submit", &Generator::submit, py::call_guard<py::gil_scoped_release>())
+        .def("run", [](Generator& generator) { without_gil([&] { generator.run(); }); })
+        .def("logits",
+             [](Generator& generator, const std::vector<int32_t>& ids, const Caller& caller) {
+                 return to_array(
+                     on_device(generator.device(), caller, [&] { return generator.logits(ids); }));
+             });
 }
 
 }  // namespace vevo2

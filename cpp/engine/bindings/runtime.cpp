@@ -1,7 +1,17 @@
-#include "bindings/arrays.h"
+#include "bindings/calls.h"
+#include "runtime/backends.h"
 #include "runtime/storage.h"
 
 namespace vevo2 {
+namespace {
+
+// Any number of threads may fill host memory, but a GPU takes one at a time.
+template <class Call>
+auto in_memory_of(Device& device, Call call) {
+    return device.is_gpu() ? on_device(device, {}, call) : without_gil(call);
+}
+
+}  // namespace
 
 void bind_runtime(py::module_& module) {
     module.def("ggml_version", ggml_version);
@@ -12,13 +22,34 @@ void bind_runtime(py::module_& module) {
         return names;
     });
 
+    // This keeps Python's lock, since nothing else guards ggml's list of back ends.
+    module.def("load_backends", [](const std::string& folder) {
+        ggml_backend_load_all_from_path(folder.c_str());
+        forward_log();
+    });
     py::class_<DeviceInfo>(module, "DeviceInfo")
         .def_readonly("name", &DeviceInfo::name)
+        .def_readonly("backend", &DeviceInfo::backend)
         .def_readonly("description", &DeviceInfo::description)
+        .def_readonly("integrated", &DeviceInfo::integrated)
         .def_readonly("features", &DeviceInfo::features);
     module.def("list_devices", list_devices);
+
+    using See = std::function<void(const std::string&, Array<float>)>;
+    py::class_<Caller>(module, "Caller")
+        .def(py::init([](Poll poll, std::function<bool(const std::string&)> wants, See see) {
+            if (!wants || !see) return Caller{std::move(poll), nullptr};
+            const auto show = [see](const std::string& name, Matrix values) {
+                const py::gil_scoped_acquire acquired;
+                see(name, to_array(std::move(values)));
+            };
+            return Caller{std::move(poll), std::make_shared<Watcher>(Watcher{wants, show})};
+        }));
     py::class_<Device, std::shared_ptr<Device>>(module, "Device")
-        .def(py::init<int, const std::string&>(), py::arg("threads"), py::arg("kernel_set"));
+        .def(py::init<const std::string&, int, const std::string&>())
+        .def("set_threads", [](Device& device, int threads, const Caller& caller) {
+            on_device(device, caller, [&] { device.set_threads(threads); });
+        });
 
     module.def("storage_bytes", [](const std::string& type, int64_t rows, int64_t columns) {
         return storage_bytes(storage_type(type), rows, columns);
@@ -38,12 +69,16 @@ void bind_runtime(py::module_& module) {
             return WeightSpec{std::move(name), storage_type(type), rows, columns, linear};
         }));
     py::class_<Weights, std::shared_ptr<Weights>>(module, "Weights")
-        .def(py::init<std::shared_ptr<Device>, const std::vector<WeightSpec>&, bool>(),
+        .def(py::init([](std::shared_ptr<Device> device, const std::vector<WeightSpec>& specs,
+                         bool precise) {
+                 return in_memory_of(
+                     *device, [&] { return std::make_shared<Weights>(device, specs, precise); });
+             }),
              py::arg("device").none(false), py::arg("specs"), py::arg("precise"))
         .def_property_readonly("bytes", &Weights::bytes)
         .def("upload", [](Weights& weights, const std::string& name, const Array<uint8_t>& stored) {
             const auto bytes = std::as_bytes(span_of(stored));
-            without_gil([&] { weights.upload(name, bytes); });
+            in_memory_of(weights.device(), [&] { weights.upload(name, bytes); });
         });
 }
 

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "bindings/arrays.h"
+#include "bindings/calls.h"
 #include "models/flow.h"
 #include "models/linear.h"
 #include "models/tokenizer.h"
@@ -10,15 +10,14 @@
 namespace vevo2 {
 namespace {
 
-// One layer by itself, so that tests can hold a kernel against stock ggml.
+// One layer by itself, to hold a kernel or a driver against a reference.
 Array<float> apply_linear(const Weights& weights, const Array<float>& x, const std::string& name) {
     const std::map<std::string, Activation> activations{{"none", Activation::none},
                                                         {"gelu", Activation::gelu},
                                                         {"silu", Activation::silu},
                                                         {"swiglu", Activation::swiglu}};
     const Rows rows = rows_of(x);
-    return to_array(without_gil([&] {
-        const auto lock = weights.device().lock();
+    return to_array(on_device(weights.device(), {}, [&] {
         Graph graph(weights);
         Tensor* input = graph.input(GGML_TYPE_F32, rows.width, rows.count());
         Tensor* result = graph.output(
@@ -36,20 +35,22 @@ void bind_stages(py::module_& module) {
     module.def("apply_linear", apply_linear);
 
     module.def("encode_whisper", [](const Weights& weights, int layers, int heads,
-                                    const Array<float>& mel, int64_t frames) {
+                                    const Array<float>& mel, int64_t frames, const Caller& caller) {
         const Rows rows = rows_of(mel);
-        return to_array(
-            without_gil([&] { return encode_whisper(weights, layers, heads, rows, frames); }));
+        return to_array(on_device(weights.device(), caller, [&] {
+            return encode_whisper(weights, layers, heads, rows, frames);
+        }));
     });
 
-    module.def("encode_codes", [](const Weights& weights, int halvings, int layers,
-                                  const Array<float>& chroma,
-                                  const std::optional<Array<float>>& whisper) {
-        const Rows pitches = rows_of(chroma);
-        const auto states = whisper ? std::optional(rows_of(*whisper)) : std::nullopt;
-        return to_array(
-            without_gil([&] { return encode_codes(weights, halvings, layers, pitches, states); }));
-    });
+    module.def("encode_codes",
+               [](const Weights& weights, int halvings, int layers, const Array<float>& chroma,
+                  const std::optional<Array<float>>& whisper, const Caller& caller) {
+                   const Rows pitches = rows_of(chroma);
+                   const auto states = whisper ? std::optional(rows_of(*whisper)) : std::nullopt;
+                   return to_array(on_device(weights.device(), caller, [&] {
+                       return encode_codes(weights, halvings, layers, pitches, states);
+                   }));
+               });
 
     py::class_<FlowConfig>(module, "FlowConfig")
         .def(py::init<int, int, int>(), py::arg("layers"), py::arg("heads"), py::arg("doublings"));
@@ -59,17 +60,19 @@ void bind_stages(py::module_& module) {
     module.def("integrate_flow",
                [](const Weights& weights, const FlowConfig& config, std::vector<int32_t> codes,
                   const Array<float>& prompt, const Array<float>& noise,
-                  std::vector<FlowStep> steps, const py::object& progress) {
+                  std::vector<FlowStep> steps, const Progress& progress, const Caller& caller) {
                    const FlowRequest request{std::move(codes), rows_of(prompt), rows_of(noise),
                                              std::move(steps)};
-                   return to_array(without_gil([&] {
-                       return integrate_flow(weights, config, request, progress_to(progress));
+                   return to_array(on_device(weights.device(), caller, [&] {
+                       return integrate_flow(weights, config, request, progress);
                    }));
                });
 
-    module.def("predict_spectrum", [](const Weights& weights, int layers, const Array<float>& mel) {
+    module.def("predict_spectrum", [](const Weights& weights, int layers, const Array<float>& mel,
+                                      const Caller& caller) {
         const Rows rows = rows_of(mel);
-        return to_array(without_gil([&] { return predict_spectrum(weights, layers, rows); }));
+        return to_array(on_device(weights.device(), caller,
+                                  [&] { return predict_spectrum(weights, layers, rows); }));
     });
 }
 

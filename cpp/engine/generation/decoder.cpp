@@ -12,30 +12,57 @@ namespace {
 constexpr int64_t chunk_tokens = 256;  // a prompt goes through in chunks of at most this
 constexpr int64_t row_bucket = 8;      // which are padded to a multiple of this, to share graphs
 constexpr int64_t length_bucket = 256;
-constexpr int64_t batch_limit = 8;
+constexpr int32_t batch_limit = 8;
 constexpr size_t kept_graphs = 32;
+
+int64_t capacity_for(int64_t length) { return GGML_PAD(length + row_bucket, length_bucket); }
+
+// Calls `run` with each chunk's tokens, and how many of them are not padding.
+template <class Run>
+void in_chunks(std::span<const int32_t> ids, int32_t slot, int32_t position, Run run) {
+    while (!ids.empty()) {
+        const auto count = int32_t(std::min<int64_t>(std::ssize(ids), chunk_tokens));
+        // Padding lands after the sequence's end, where no token looks until it is overwritten.
+        std::vector<Token> tokens;
+        for (int32_t i = 0; i < GGML_PAD(count, row_bucket); ++i) {
+            tokens.push_back({i < count ? ids[i] : ids[0], slot, position + i});
+        }
+        run(tokens, count);
+        ids = ids.subspan(count);
+        position += count;
+    }
+}
 
 }  // namespace
 
 struct Decoder::Pass {
     Shape shape;
     Graph graph;
-    Tensor* ids = graph.input(GGML_TYPE_I32, shape.rows);
-    Tensor* slots = graph.input(GGML_TYPE_I32, shape.rows);
-    Tensor* positions = graph.input(GGML_TYPE_I32, shape.rows);
-    Tensor* kept = shape.last_row_only ? graph.input(GGML_TYPE_I32, 1) : nullptr;
-    Tensor* mask = shape.visible ? graph.input(GGML_TYPE_F16, shape.visible, shape.rows) : nullptr;
-    Tensor* logits;
+    Tensor *ids, *positions, *slots = nullptr, *mask = nullptr, *kept = nullptr, *logits;
 
     Pass(const Shape& shape_, const Weights& weights, const Qwen2Config& config,
          const KvCache& cache)
         : shape(shape_), graph(weights) {
+        const Scope net(graph, weights);
+        const Feed* feed = shape.feed;
+        ids = feed ? feed->token : graph.input(GGML_TYPE_I32, shape.rows);
+        positions = feed ? feed->position : graph.input(GGML_TYPE_I32, shape.rows);
+        if (feed) {
+            mask = ggml_view_1d(net, feed->mask, shape.visible, 0);
+        } else if (shape.visible) {
+            mask = graph.input(GGML_TYPE_F16, shape.visible, shape.rows);
+        } else {
+            slots = graph.input(GGML_TYPE_I32, shape.rows);
+        }
+        if (shape.last_row_only) kept = graph.input(GGML_TYPE_I32, 1);
+
         const Rope rope(graph, config.heads, positions, config.rope_base);
-        const Placement placement{slots, positions, rope, mask};
+        const Placement placement{positions, rope, slots, shape.slot, mask};
         const auto attend = [&](int layer, Tensor* qkv) {
             return cache.attend(graph, layer, qkv, placement);
         };
-        logits = graph.output(qwen2(Scope(graph, weights), config, ids, kept, shape.head, attend));
+        logits = qwen2(net, config, ids, kept, shape.head, attend);
+        feed ? graph.effect(ggml_cpy(net, logits, feed->logits)) : void(graph.output(logits));
         graph.allocate_to_keep();
     }
 
@@ -46,9 +73,8 @@ struct Decoder::Pass {
             write(input, values);
         };
         write_field(ids, &Token::id);
-        write_field(slots, &Token::slot);
         write_field(positions, &Token::position);
-        if (!mask) return;
+        if (slots) return write_field(slots, &Token::slot);
         std::vector<ggml_fp16_t> causal(ggml_nelements(mask), ggml_fp32_to_fp16(-INFINITY));
         for (size_t row = 0; row < tokens.size(); ++row) {
             std::fill_n(causal.begin() + row * shape.visible, tokens[row].position + 1, 0);
@@ -60,71 +86,90 @@ struct Decoder::Pass {
 Decoder::Decoder(std::shared_ptr<Weights> weights, const Qwen2Config& config)
     : weights_(std::move(weights)),
       config_(config),
-      on_kernels_(attention_kernels(weights_->device(), config.heads)) {}
+      on_kernels_(attention_kernels(device(), config.heads)),
+      cache_(device(), config,
+             layer_storage(*weights_) == GGML_TYPE_F32 ? GGML_TYPE_F32 : GGML_TYPE_F16,
+             max_batch() + 1) {}
 
 Decoder::~Decoder() = default;
 
 // Stock ggml picks its product by the number of rows, and they round differently.
-int64_t Decoder::max_batch() const { return on_kernels_ ? batch_limit : 1; }
+int32_t Decoder::max_batch() const { return on_kernels_ ? batch_limit : 1; }
 
-void Decoder::reserve(int64_t slots, int64_t length) {
-    const int64_t capacity = GGML_PAD(length + row_bucket, length_bucket);
-    if (cache_ && slots <= cache_->slots() && capacity <= cache_->capacity()) return;
-    passes_.clear();
-    const bool exact = layer_storage(*weights_) == GGML_TYPE_F32;
-    cache_.emplace(weights_->device(), config_, exact ? GGML_TYPE_F32 : GGML_TYPE_F16, slots,
-                   capacity);
+int64_t Decoder::most_positions() const { return capacity_for(config_.context); }
+
+void Decoder::clear_slot(int32_t slot, int64_t length) {
+    if (!on_kernels_ && capacity_for(length) > cache_.capacity(slot)) {
+        passes_.remove_if([&](const Pass& pass) { return pass.shape.slot == slot; });
+    }
+    cache_.clear_slot(slot, capacity_for(length));
 }
 
-Matrix Decoder::prefill(std::span<const int32_t> ids, int32_t slot, int32_t position,
-                        OutputHead head) {
+Tensor* Decoder::prefill(std::span<const int32_t> ids, int32_t slot, int32_t position,
+                         OutputHead head) {
+    Tensor* logits = nullptr;
+    in_chunks(ids, slot, position, [&](std::span<const Token> tokens, int64_t count) {
+        logits = run(tokens, count, {std::ssize(tokens), head, true});
+    });
+    return logits;
+}
+
+Tensor* Decoder::decode(std::span<const Token> tokens, OutputHead head) {
+    return run(tokens, std::ssize(tokens), {std::ssize(tokens), head});
+}
+
+void Decoder::start_decode(const Feed& feed, int32_t position) {
+    const int64_t visible = GGML_PAD(position + 1, length_bucket);
+    pass_for({.rows = 1, .head = OutputHead::speech, .visible = visible, .feed = &feed})
+        .graph.start();
+}
+
+Matrix Decoder::score(std::span<const int32_t> ids) {
+    const int32_t slot = max_batch();
+    clear_slot(slot, std::ssize(ids));
     Matrix all{};
-    while (!ids.empty()) {
-        const int64_t count = std::min<int64_t>(std::ssize(ids), chunk_tokens);
-        // Padding lands after the sequence's end, where no token looks until it is overwritten.
-        std::vector<Token> tokens;
-        for (int32_t i = 0; i < GGML_PAD(count, row_bucket); ++i) {
-            tokens.push_back({i < count ? ids[i] : ids[0], slot, position + i});
-        }
-        if (head == OutputHead::speech) {
-            all = run(tokens, count - 1, head);
-        } else {
-            const Matrix chunk = run(tokens, std::nullopt, head);
-            all.width = chunk.width;
-            all.values.insert(all.values.end(), chunk.values.begin(),
-                              chunk.values.begin() + count * chunk.width);
-        }
-        ids = ids.subspan(count);
-        position += count;
-    }
+    in_chunks(ids, slot, 0, [&](std::span<const Token> tokens, int64_t count) {
+        const Shape shape{std::ssize(tokens), OutputHead::vocabulary};
+        const Matrix chunk = read_finite(run(tokens, count, shape), "the AR model");
+        all.width = chunk.width;
+        all.values.insert(all.values.end(), chunk.values.begin(),
+                          chunk.values.begin() + count * chunk.width);
+    });
     return all;
 }
 
-Matrix Decoder::decode(std::span<const Token> tokens) {
-    return run(tokens, std::nullopt, OutputHead::speech);
+void Decoder::drop_watched_graphs() {
+    passes_.remove_if([](const Pass& pass) { return pass.shape.watcher; });
 }
 
-Matrix Decoder::run(std::span<const Token> tokens, std::optional<int32_t> only_row,
-                    OutputHead head) {
-    const int64_t visible = on_kernels_ ? 0 : GGML_PAD(tokens.back().position + 1, length_bucket);
-    Pass& pass = pass_for({std::ssize(tokens), visible, only_row.has_value(), head});
+Tensor* Decoder::run(std::span<const Token> tokens, int64_t real_rows, Shape shape) {
+    shape.watcher = device().watcher();
+    if (!on_kernels_) {
+        shape.visible = GGML_PAD(tokens.back().position + 1, length_bucket);
+        shape.slot = tokens.back().slot;
+    }
+    Pass& pass = pass_for(shape);
     pass.place(tokens);
-    if (only_row) write(pass.kept, std::array{*only_row});
-    pass.graph.run();
-    return read_finite(pass.logits, "the AR model");
+    if (pass.kept) write(pass.kept, std::array{int32_t(real_rows - 1)});
+    pass.graph.run(real_rows);
+    return pass.logits;
 }
 
 Decoder::Pass& Decoder::pass_for(const Shape& shape) {
-    // A whole-vocabulary pass holds up to 170 MB, too much to keep beside others.
-    passes_.remove_if([&](const Pass& pass) {
-        return pass.shape.head != OutputHead::speech && pass.shape != shape;
-    });
     const auto found = std::ranges::find(passes_, shape, &Pass::shape);
     if (found != passes_.end()) {
         passes_.splice(passes_.begin(), passes_, found);
     } else {
+        device().finish();  // a GPU may still be running a graph that is dropped here
         if (passes_.size() == kept_graphs) passes_.pop_back();
-        passes_.emplace_front(shape, *weights_, config_, *cache_);
+    }
+    // The whole vocabulary's logits for a chunk take up to 170 MB, too much to keep beside others.
+    passes_.remove_if([&](const Pass& pass) {
+        return pass.shape.head == OutputHead::vocabulary && pass.logits->ne[1] > 1 &&
+               pass.shape != shape;
+    });
+    if (passes_.empty() || passes_.front().shape != shape) {
+        passes_.emplace_front(shape, *weights_, config_, cache_);
         ++graphs_built_;
     }
     return passes_.front();

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <optional>
 
+#include "generation/device_sampler.h"
 #include "generation/kv_cache.h"
 
 namespace vevo2 {
@@ -14,46 +16,57 @@ struct Token {
 };
 
 // Qwen2 with its KV cache and its prefill and decode graphs, which last from request to request.
+// Logits stay on the device, and are good until the next call.
 class Decoder {
 public:
     Decoder(std::shared_ptr<Weights> weights, const Qwen2Config& config);
     ~Decoder();
 
-    const Weights& weights() const { return *weights_; }
+    Device& device() const { return weights_->device(); }
     const Qwen2Config& config() const { return config_; }
     int graphs_built() const { return graphs_built_; }
     // The most sequences that can be decoded together with each one's result unchanged.
-    int64_t max_batch() const;
+    int32_t max_batch() const;
+    // The context, with the padding that graphs add to it.
+    int64_t most_positions() const;
 
-    // Makes room for `slots` sequences of `length` tokens. May drop what the cache holds.
-    void reserve(int64_t slots, int64_t length);
-    void copy_slot(int32_t from, int32_t to) { cache_->copy_slot(from, to); }
+    // Makes room for a new sequence of `length` tokens.
+    void clear_slot(int32_t slot, int64_t length);
+    void copy_slot(int32_t from, int32_t to) { cache_.copy_slot(from, to); }
 
-    // Continues a sequence from `position`. Gives the speech head's logits after the last token,
-    // or the whole vocabulary's after each.
-    Matrix prefill(std::span<const int32_t> ids, int32_t slot, int32_t position, OutputHead head);
-    // Continues several sequences by a token each. Gives the speech head's logits.
-    Matrix decode(std::span<const Token> tokens);
+    // Continues a sequence from `position`. Gives the logits after the last token.
+    Tensor* prefill(std::span<const int32_t> ids, int32_t slot, int32_t position, OutputHead head);
+    // Continues several sequences by a token each.
+    Tensor* decode(std::span<const Token> tokens, OutputHead head);
+    // Continues slot 0 by the feed's token, which is at `position`. The host does not wait.
+    void start_decode(const Feed& feed, int32_t position);
+    // The whole vocabulary's logits after each token. It disturbs no sequence.
+    Matrix score(std::span<const int32_t> ids);
+
+    void drop_watched_graphs();
 
 private:
     struct Shape {
         int64_t rows;
-        int64_t visible;  // cache positions that stock ggml reads; 0 on our kernels
-        bool last_row_only;
         OutputHead head;
+        bool last_row_only = false;
+        int64_t visible = 0;  // cache positions that stock ggml reads, and their slot
+        int32_t slot = 0;
+        const Feed* feed = nullptr;
+        const Watcher* watcher = nullptr;
         bool operator==(const Shape&) const = default;
     };
     struct Pass;
 
-    Matrix run(std::span<const Token> tokens, std::optional<int32_t> only_row, OutputHead head);
+    Tensor* run(std::span<const Token> tokens, int64_t real_rows, Shape shape);
     Pass& pass_for(const Shape& shape);
 
     std::shared_ptr<Weights> weights_;
     Qwen2Config config_;
     bool on_kernels_;
-    std::optional<KvCache> cache_;
+    KvCache cache_;
     std::list<Pass> passes_;  // most recently used first
-    int graphs_built_ = 0;
+    std::atomic<int> graphs_built_ = 0;
 };
 
 }  // namespace vevo2

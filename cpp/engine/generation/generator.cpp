@@ -1,31 +1,15 @@
 #include "generation/generator.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 namespace vevo2 {
 namespace {
 
-constexpr int progress_interval = 8;  // decode steps: reporting takes Python's lock
+using Clock = std::chrono::steady_clock;
 
-struct Sequence {
-    const GenerationRequest* request;
-    Generation* result;
-    Sampler sampler;
-    Token next;
-
-    bool finished() const {
-        return result->ended || std::ssize(result->codes) == request->max_new_tokens;
-    }
-
-    void sample(std::span<const float> logits, const std::vector<int32_t>& speech_ids) {
-        const int32_t choice = sampler.draw(logits);
-        result->ended = choice >= std::ssize(speech_ids) - end_choices;
-        if (!result->ended) result->codes.push_back(choice);
-        next = {speech_ids[choice], next.slot, next.position + 1};
-    }
-};
+constexpr std::chrono::milliseconds turn_length{500};  // then other stages get the device
+constexpr int device_burst = 8;  // steps that a GPU takes before the host looks for an end token
 
 // The tokens that all prompts start with, leaving each at least one of its own.
 int32_t shared_prefix(const std::vector<GenerationRequest>& requests) {
@@ -33,114 +17,247 @@ int32_t shared_prefix(const std::vector<GenerationRequest>& requests) {
     int64_t length = std::ssize(first);
     for (const auto& request : requests) {
         const int64_t equal = std::ranges::mismatch(first, request.prompt).in1 - first.begin();
-        length = std::min({length, equal, std::ssize(request.prompt) - 1});
+        length = std::min<int64_t>({length, equal, std::ssize(request.prompt) - 1});
     }
     return static_cast<int32_t>(length);
 }
 
-class Stopwatch {
-public:
-    double lap() {
-        const auto last = std::exchange(start_, std::chrono::steady_clock::now());
-        return std::chrono::duration<double>(start_ - last).count();
-    }
+}  // namespace
 
-private:
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+// Requests that were submitted together.
+struct Generator::Group {
+    int32_t prefix;
+    int64_t longest;
 };
 
-}  // namespace
+// The loop's own side of a sequence.
+struct Generator::Entry {
+    std::shared_ptr<Sequence> sequence;
+    std::shared_ptr<const Group> group;
+    std::vector<int32_t> prompt;
+    int tokens_left;
+    OutputHead head;
+    bool watched;
+    bool on_device = false;
+    Token next = {};
+    Generation progress = {};
+
+    // Stock ggml, which has the whole vocabulary's head, rounds differently for a batch.
+    bool goes_alone() const { return watched || head == OutputHead::vocabulary; }
+};
 
 Generator::Generator(std::shared_ptr<Weights> weights, const Qwen2Config& config,
                      std::vector<int32_t> speech_ids)
     : decoder_(weights, config),
-      speech_ids_(std::move(speech_ids)),
-      choice_of_id_(weights->at("embedding.weight").rows, -1) {
-    require(std::ssize(speech_ids_) == weights->at("speech_head.weight").rows,
+      vocabulary_(std::move(speech_ids), weights->at("embedding.weight").rows),
+      prefix_in_slot_(decoder_.max_batch()) {
+    require(vocabulary_.choices(false) == weights->at("speech_head.weight").rows,
             "the speech head and its token ids differ in size");
-    for (int32_t choice = 0; choice < std::ssize(speech_ids_); ++choice) {
-        choice_of_id_.at(speech_ids_[choice]) = choice;
-    }
 }
 
+Generator::~Generator() = default;
+
 void Generator::check(const std::vector<int32_t>& ids, int64_t new_tokens) const {
-    const auto known = [&](int32_t id) { return id >= 0 && id < std::ssize(choice_of_id_); };
     require(!ids.empty(), "the prompt is empty");
-    require(std::ranges::all_of(ids, known), "a token id is outside the vocabulary");
+    require(std::ranges::all_of(ids, [&](int32_t id) { return vocabulary_.has(id); }),
+            "a token id is outside the vocabulary");
     require(std::ssize(ids) + new_tokens <= decoder_.config().context,
             "the prompt and the new tokens do not fit the model's context");
 }
 
-Sampler Generator::sampler_for(const GenerationRequest& request) const {
-    std::vector<int32_t> history;
-    for (int32_t id : request.prompt) {
-        if (choice_of_id_[id] >= 0) history.push_back(choice_of_id_[id]);
-    }
-    return {request.sampling, static_cast<int32_t>(speech_ids_.size()), history};
-}
-
-GenerationReport Generator::generate(const std::vector<GenerationRequest>& requests,
-                                     const Progress& progress) {
+std::vector<std::shared_ptr<Sequence>> Generator::submit(
+    const std::vector<GenerationRequest>& requests) {
+    device().turns().refuse_holder();
     require(!requests.empty(), "there is nothing to generate");
-    int64_t longest = 0;
+    const auto group = std::make_shared<Group>();
+    std::vector<std::shared_ptr<Sequence>> sequences;
+    std::list<Entry> entries;
     for (const auto& request : requests) {
         require(request.max_new_tokens > 0, "max_new_tokens must be positive");
         check(request.prompt, request.max_new_tokens);
-        longest = std::max(longest, std::ssize(request.prompt) + request.max_new_tokens);
+        group->longest =
+            std::max<int64_t>(group->longest, std::ssize(request.prompt) + request.max_new_tokens);
+        const int32_t choices = vocabulary_.choices(request.whole_vocabulary);
+        Sampler sampler(request.sampling, vocabulary_.codes(), choices,
+                        vocabulary_.choices_in(request.prompt, choices));
+        sequences.push_back(
+            std::make_shared<Sequence>(Callbacks{std::move(sampler), request.watcher}));
+        entries.push_back({sequences.back(), group, request.prompt, request.max_new_tokens,
+                           request.whole_vocabulary ? OutputHead::vocabulary : OutputHead::speech,
+                           request.watcher != nullptr});
     }
-    const auto lock = decoder_.weights().device().lock();
-    const int64_t slots = std::min(std::ssize(requests), decoder_.max_batch());
-    decoder_.reserve(slots, longest);
+    if (decoder_.max_batch() > 1) group->prefix = shared_prefix(requests);
+    const std::scoped_lock lock(mutex_);
+    waiting_.splice(waiting_.end(), entries);
+    return sequences;
+}
 
-    GenerationReport report{std::vector<Generation>(requests.size())};
-    Stopwatch stopwatch;
-    // No sequence overwrites the prefix, so a slot keeps it for the next one.
-    const int32_t prefix = slots > 1 ? shared_prefix(requests) : 0;
-    if (prefix > 0) {
-        decoder_.prefill(std::span(requests[0].prompt).first(prefix), 0, 0, OutputHead::speech);
-        for (int32_t slot = 1; slot < slots; ++slot) decoder_.copy_slot(0, slot);
-        report.prefilled_tokens = prefix;
+void Generator::run() {
+    if (const std::scoped_lock lock(mutex_); std::exchange(looping_, true)) return;
+    while (has_work()) {
+        Turn turn(device());
+        const auto end = Clock::now() + turn_length;
+        while (step(turn) && Clock::now() < end) {
+        }
     }
+}
 
-    std::vector<int32_t> free_slots = count_from(0, slots);
-    std::vector<Sequence> running;
-    int new_tokens = 0;
-    for (size_t started = 0, step = 0; started < requests.size() || !running.empty();) {
-        if (started < requests.size() && !free_slots.empty()) {
-            const GenerationRequest& request = requests[started];
-            const auto own = std::span(request.prompt).subspan(prefix);
-            const Token last{own.back(), free_slots.back(), int32_t(request.prompt.size() - 1)};
-            free_slots.pop_back();
-            running.push_back({&request, &report.sequences[started++], sampler_for(request), last});
-            running.back().sample(
-                decoder_.prefill(own, last.slot, prefix, OutputHead::speech).values, speech_ids_);
-            report.prefilled_tokens += own.size();
-            report.prefill_seconds += stopwatch.lap();
-            progress(++new_tokens);
+bool Generator::has_work() {
+    const std::scoped_lock lock(mutex_);
+    return looping_ = !waiting_.empty() || !running_.empty();
+}
+
+// Starts a waiting sequence, or else moves all running ones on. False if there were neither.
+bool Generator::step(Turn& turn) {
+    running_.remove_if([&](const Entry& entry) {
+        const bool over = entry.progress.finished || entry.sequence->released();
+        if (over && entry.watched) decoder_.drop_watched_graphs();
+        return over;
+    });
+    if (admit()) {
+        advance(turn, {&running_.back()}, true);
+        return true;
+    }
+    std::vector<Entry*> batch;
+    for (Entry& entry : running_) {
+        entry.goes_alone() ? advance(turn, {&entry}, false) : batch.push_back(&entry);
+    }
+    if (!batch.empty()) advance(turn, batch, false);
+    return !running_.empty();
+}
+
+bool Generator::admit() {
+    const std::scoped_lock lock(mutex_);
+    if (waiting_.empty() || std::ssize(running_) == decoder_.max_batch()) return false;
+    int32_t slot = 0;
+    const auto in_slot = [&](const Entry& entry) { return entry.next.slot == slot; };
+    while (std::ranges::any_of(running_, in_slot)) ++slot;
+    waiting_.front().next.slot = slot;
+    running_.splice(running_.end(), waiting_, waiting_.begin());
+    return true;
+}
+
+// A failure ends the sequences that it touched, and no other.
+void Generator::advance(Turn& turn, const std::vector<Entry*>& entries, bool first) {
+    const auto start = Clock::now();
+    Entry& lead = *entries.front();
+    const auto compute = [&](const Watcher* watcher) {
+        const auto poll = [&] { require(!lead.sequence->released(), "nobody waits for this"); };
+        if (first) poll();
+        turn.set({first ? Poll(poll) : nullptr, watcher});
+        first ? prefill(lead) : decode(entries);
+    };
+    try {
+        if (lead.watched) {
+            lead.sequence->with_callbacks([&](Callbacks& own) { compute(own.watcher.get()); });
         } else {
-            std::vector<Token> tokens;
-            for (const Sequence& sequence : running) tokens.push_back(sequence.next);
-            const Matrix logits = decoder_.decode(tokens);
-            for (size_t i = 0; i < running.size(); ++i, ++new_tokens) {
-                running[i].sample(std::span(logits.values).subspan(i * logits.width, logits.width),
-                                  speech_ids_);
-            }
-            if (++step % progress_interval == 0) progress(new_tokens);
-            report.decode_seconds += stopwatch.lap();
+            compute(nullptr);
         }
-        for (const Sequence& sequence : running) {
-            if (sequence.finished()) free_slots.push_back(sequence.next.slot);
+    } catch (...) {
+        for (Entry* entry : entries) {
+            entry->progress.finished = true;
+            entry->sequence->fail(std::current_exception());
         }
-        std::erase_if(running, [](const Sequence& sequence) { return sequence.finished(); });
     }
-    return report;
+    turn.set({});
+    const double share =
+        std::chrono::duration<double>(Clock::now() - start).count() / entries.size();
+    for (Entry* entry : entries) {
+        (first ? entry->progress.prefill_seconds : entry->progress.decode_seconds) += share;
+        entry->sequence->publish(entry->progress);
+    }
+}
+
+// How many of the prompt's tokens its slot now holds. No sequence overwrites its group's prefix.
+int32_t Generator::reuse_prefix(const Entry& entry) {
+    const auto holds_prefix = [&](const auto& held) { return held.lock() == entry.group; };
+    const int32_t slot = entry.next.slot;
+    if (!holds_prefix(prefix_in_slot_[slot])) {
+        prefix_in_slot_[slot].reset();
+        const auto source = std::ranges::find_if(prefix_in_slot_, holds_prefix);
+        if (source == prefix_in_slot_.end()) {
+            decoder_.clear_slot(slot, entry.group->longest);
+            return 0;
+        }
+        decoder_.copy_slot(int32_t(source - prefix_in_slot_.begin()), slot);
+    }
+    return entry.group->prefix;
+}
+
+void Generator::prefill(Entry& entry) {
+    const int32_t slot = entry.next.slot, known = reuse_prefix(entry);
+    const auto own = std::span(entry.prompt).subspan(known);
+    Tensor* logits = decoder_.prefill(own, slot, known, entry.head);
+    if (entry.group->prefix > 0 && !entry.watched) prefix_in_slot_[slot] = entry.group;
+    entry.progress.prefilled_tokens = std::ssize(own);
+    entry.next.position = int32_t(entry.prompt.size() - 1);
+
+    if (device().is_gpu() && !entry.goes_alone()) {
+        if (!device_sampler_) {
+            device_sampler_.emplace(device(), vocabulary_.speech_ids(), decoder_.most_positions());
+        }
+        entry.sequence->with_callbacks([&](Callbacks& callbacks) {
+            const auto chain = callbacks.sampler.fixed_chain();
+            if (!chain || !device_sampler_->can_run(*chain)) return;
+            device_sampler_->begin(callbacks.sampler, *chain, entry.next.position,
+                                   entry.tokens_left);
+            entry.on_device = true;
+        });
+    }
+    if (!entry.on_device) return draw_on_host(entry, read_finite(logits, "the AR model").values);
+    ggml_backend_tensor_copy(logits, device_sampler_->feed().logits);
+    device_sampler_->start_draw();
+    draw_on_device(entry, 0);
+}
+
+void Generator::decode(const std::vector<Entry*>& entries) {
+    Entry& lead = *entries.front();
+    if (lead.on_device) return draw_on_device(lead, std::min(device_burst, lead.tokens_left));
+    std::vector<Token> tokens;
+    for (const Entry* entry : entries) tokens.push_back(entry->next);
+    const Matrix logits = read_finite(decoder_.decode(tokens, lead.head), "the AR model");
+    ++decode_steps_;
+    for (size_t i = 0; i < entries.size(); ++i) {
+        draw_on_host(*entries[i], std::span(logits.values).subspan(i * logits.width, logits.width));
+    }
+}
+
+void Generator::draw_on_device(Entry& entry, int steps) {
+    for (int i = 0; i < steps; ++i, ++decode_steps_) {
+        decoder_.start_decode(device_sampler_->feed(), entry.next.position + i);
+        device_sampler_->start_draw();
+    }
+    for (int32_t choice : device_sampler_->collect()) {
+        if (entry.progress.finished) break;
+        accept(entry, choice);
+        ++device_draws_;
+    }
+}
+
+void Generator::draw_on_host(Entry& entry, std::span<const float> logits) {
+    try {
+        entry.sequence->with_callbacks([&](Callbacks& own) {
+            const bool by_id = entry.head == OutputHead::vocabulary;
+            accept(entry, by_id ? own.sampler.draw(vocabulary_.by_choice(logits))
+                                : own.sampler.draw(logits));
+        });
+    } catch (...) {  // one sequence's stage must not end the others
+        entry.progress.finished = true;
+        entry.sequence->fail(std::current_exception());
+    }
+}
+
+void Generator::accept(Entry& entry, int32_t choice) const {
+    Generation& progress = entry.progress;
+    if (choice < vocabulary_.codes()) progress.codes.push_back(choice);
+    progress.ended = choice >= vocabulary_.codes() && choice < vocabulary_.choices(false);
+    progress.finished = --entry.tokens_left == 0 || progress.ended;
+    entry.next = {vocabulary_.id(choice), entry.next.slot, entry.next.position + 1};
 }
 
 Matrix Generator::logits(const std::vector<int32_t>& ids) {
     check(ids, 0);
-    const auto lock = decoder_.weights().device().lock();
-    decoder_.reserve(1, std::ssize(ids));
-    return decoder_.prefill(ids, 0, 0, OutputHead::vocabulary);
+    return decoder_.score(ids);
 }
 
 }  // namespace vevo2

@@ -1,49 +1,57 @@
 #pragma once
 
 #include "generation/decoder.h"
-#include "generation/sampler.h"
+#include "generation/sequence.h"
+#include "generation/vocabulary.h"
 
 namespace vevo2 {
 
-struct GenerationRequest {
-    std::vector<int32_t> prompt;
-    SamplerOptions sampling;
-    int max_new_tokens;
-};
-
-struct Generation {
-    std::vector<int32_t> codes;
-    bool ended = false;  // by an end token, not by the cap
-};
-
-struct GenerationReport {
-    std::vector<Generation> sequences;
-    int64_t prefilled_tokens = 0;  // fewer than the prompts hold where they share a prefix
-    double prefill_seconds = 0;
-    double decode_seconds = 0;
-};
-
-// The token loop.
+// The token loop. Any thread may submit, and all sequences under way share its decode steps.
 class Generator {
 public:
     // `speech_ids` gives the token id of each choice of the speech head.
     Generator(std::shared_ptr<Weights> weights, const Qwen2Config& config,
               std::vector<int32_t> speech_ids);
+    ~Generator();
 
-    // Progress counts new tokens.
-    GenerationReport generate(const std::vector<GenerationRequest>& requests,
-                              const Progress& progress);
-    // The whole vocabulary's logits after each token.
+    std::vector<std::shared_ptr<Sequence>> submit(const std::vector<GenerationRequest>& requests);
+    // Works until nothing is left, or returns at once if another thread is doing so.
+    void run();
+
+    // The whole vocabulary's logits after each token. Needs a Turn.
     Matrix logits(const std::vector<int32_t>& ids);
+
+    Device& device() const { return decoder_.device(); }
     int graphs_built() const { return decoder_.graphs_built(); }
+    int64_t decode_steps() const { return decode_steps_; }
+    int64_t device_draws() const { return device_draws_; }
 
 private:
+    struct Group;
+    struct Entry;
+
     void check(const std::vector<int32_t>& ids, int64_t new_tokens) const;
-    Sampler sampler_for(const GenerationRequest& request) const;
+    bool has_work();
+    bool step(Turn& turn);
+    bool admit();
+    void advance(Turn& turn, const std::vector<Entry*>& entries, bool first);
+    void prefill(Entry& entry);
+    int32_t reuse_prefix(const Entry& entry);
+    void decode(const std::vector<Entry*>& entries);
+    void draw_on_device(Entry& entry, int steps);
+    void draw_on_host(Entry& entry, std::span<const float> logits);
+    void accept(Entry& entry, int32_t choice) const;
 
     Decoder decoder_;
-    std::vector<int32_t> speech_ids_;
-    std::vector<int32_t> choice_of_id_;  // -1 for tokens outside the speech head
+    Vocabulary vocabulary_;
+    std::optional<DeviceSampler> device_sampler_;
+    std::list<Entry> running_;
+    std::vector<std::weak_ptr<const Group>> prefix_in_slot_;
+    std::atomic<int64_t> decode_steps_ = 0, device_draws_ = 0;
+
+    std::mutex mutex_;  // for these two
+    std::list<Entry> waiting_;
+    bool looping_ = false;
 };
 
 }  // namespace vevo2

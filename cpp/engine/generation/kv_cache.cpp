@@ -1,36 +1,46 @@
 #include "generation/kv_cache.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/node.h"
 
 namespace vevo2 {
 
-KvCache::KvCache(const Device& device, const Qwen2Config& config, ggml_type type, int64_t slots,
-                 int64_t capacity)
-    : heads_(config.heads),
-      capacity_(capacity),
+KvCache::KvCache(const Device& device, const Qwen2Config& config, ggml_type type, int32_t slots)
+    : device_(device),
+      heads_(config.heads),
+      layers_(config.layers),
+      type_(type),
       kernels_(attention_kernels(device, config.heads)),
-      context_(new_context(1)),
-      data_(ggml_new_tensor_2d(context_.get(), type,
-                               config.layers * 2 * heads_.key_values * heads_.size * capacity,
-                               slots)),
-      buffer_(device.allocate(context_.get())) {
+      slots_(slots) {}
+
+void KvCache::resize(int32_t slot, int64_t capacity) {
+    slots_[slot] = {};
+    ggml_context_ptr context = new_context(1);
+    Tensor* data = ggml_new_tensor_2d(context.get(), type_, heads_.key_values * heads_.size,
+                                      2 * layers_ * capacity);
+    ggml_backend_buffer_ptr buffer = device_.allocate(context.get());
+    slots_[slot] = {capacity, std::move(context), data, std::move(buffer)};
+}
+
+void KvCache::clear_slot(int32_t slot, int64_t capacity) {
+    if (capacity > slots_[slot].capacity) resize(slot, capacity);
     // Stock ggml multiplies masked positions by zero. The kernels drop their scores instead, so
     // memory that no sequence reaches is never touched.
-    if (!kernels_) ggml_backend_buffer_clear(buffer_.get(), 0);
+    if (!kernels_) ggml_backend_buffer_clear(slots_[slot].buffer.get(), 0);
 }
 
-HeadMemory KvCache::memory(int64_t slot, int layer, int64_t head) const {
-    const size_t head_bytes = 2 * heads_.size * capacity_ * data_->nb[0];
+void KvCache::copy_slot(int32_t from, int32_t to) {
+    if (capacity(to) != capacity(from)) resize(to, capacity(from));
+    ggml_backend_tensor_copy(slots_[from].data, slots_[to].data);
+}
+
+HeadMemory KvCache::memory(int32_t slot, int layer, int64_t head) const {
+    const Slot& held = slots_[slot];
+    const size_t head_bytes = 2 * heads_.size * held.capacity * held.data->nb[0];
     std::byte* data =
-        row_of<std::byte>(data_, slot) + (layer * heads_.key_values + head) * head_bytes;
-    return {data_->type, data, heads_.size, capacity_};
-}
-
-void KvCache::copy_slot(int64_t from, int64_t to) {
-    std::memcpy(row_of(data_, to), row_of(data_, from), data_->nb[1]);
+        row_of<std::byte>(held.data) + (layer * heads_.key_values + head) * head_bytes;
+    return {type_, data, heads_.size, held.capacity};
 }
 
 Tensor* KvCache::attend(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const {
@@ -81,18 +91,19 @@ Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
 
 Tensor* KvCache::on_stock(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const {
     ggml_context* context = graph.context();
-    const int64_t width = heads_.key_values * heads_.size;
-    const size_t row_bytes = width * data_->nb[0];
+    Tensor* data = slots_[placement.slot].data;
+    const int64_t width = data->ne[0], positions = capacity(placement.slot);
+    const size_t row_bytes = data->nb[1];
     const auto store = [&](Tensor* x, int half) {
-        Tensor* all = ggml_view_2d(context, data_, width, capacity_, row_bytes,
-                                   (2 * layer + half) * capacity_ * row_bytes);
+        Tensor* all = ggml_view_2d(context, data, width, positions, row_bytes,
+                                   (2 * layer + half) * positions * row_bytes);
         Tensor* rows = ggml_view_2d(context, x, width, x->ne[2], x->nb[2], 0);
         all = ggml_set_rows(context, all, rows, placement.positions);
         return ggml_view_3d(context, all, heads_.size, heads_.key_values, placement.mask->ne[0],
-                            heads_.size * data_->nb[0], row_bytes, 0);
+                            heads_.size * data->nb[0], row_bytes, 0);
     };
     const SplitHeads split(context, qkv, heads_, placement.rope);
-    return stock_attention(context, split.queries, store(split.keys, 0), store(split.values, 1),
+    return stock_attention(graph, split.queries, store(split.keys, 0), store(split.values, 1),
                            placement.mask);
 }
 

@@ -6,38 +6,46 @@ namespace vevo2 {
 
 // Where each row of a graph stands: which sequence it continues, and at what position.
 struct Placement {
-    Tensor* slots;
     Tensor* positions;
     Rope rope;
-    Tensor* mask;  // stock ggml only: [visible positions, rows]
+    Tensor* slots;  // our kernels: one for each row
+    int32_t slot;   // stock ggml: one for all, and a mask of [visible positions, rows]
+    Tensor* mask;
 };
 
-// Every layer's keys and values for `slots` sequences, on the device and written in place.
-// Stock ggml has one slot.
+// Every layer's keys and values, on the device and written in place. A slot holds one sequence,
+// and grows without disturbing the others.
 class KvCache {
 public:
-    KvCache(const Device& device, const Qwen2Config& config, ggml_type type, int64_t slots,
-            int64_t capacity);
+    KvCache(const Device& device, const Qwen2Config& config, ggml_type type, int32_t slots);
 
-    int64_t slots() const { return data_->ne[1]; }
-    int64_t capacity() const { return capacity_; }
+    int64_t capacity(int32_t slot) const { return slots_[slot].capacity; }
+    // A stock graph of this slot must not run again if the slot has had to grow.
+    void clear_slot(int32_t slot, int64_t capacity);
+    void copy_slot(int32_t from, int32_t to);
 
     // Stores each row's key and value, then attends to its sequence up to and including itself.
     Tensor* attend(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
 
-    void copy_slot(int64_t from, int64_t to);
-
 private:
+    struct Slot {
+        int64_t capacity = 0;
+        ggml_context_ptr context;
+        Tensor* data = nullptr;
+        ggml_backend_buffer_ptr buffer;
+    };
+
+    void resize(int32_t slot, int64_t capacity);
     Tensor* on_kernels(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
     Tensor* on_stock(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
-    HeadMemory memory(int64_t slot, int layer, int64_t head) const;
+    HeadMemory memory(int32_t slot, int layer, int64_t head) const;
 
+    const Device& device_;
     Heads heads_;
-    int64_t capacity_;
+    int layers_;
+    ggml_type type_;
     const Kernels* kernels_;
-    ggml_context_ptr context_;
-    Tensor* data_;
-    ggml_backend_buffer_ptr buffer_;
+    std::vector<Slot> slots_;
 };
 
 }  // namespace vevo2

@@ -1,55 +1,43 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include <optional>
 #include <random>
-#include <span>
-#include <vector>
+
+#include "generation/sampler_stages.h"
 
 namespace vevo2 {
 
-// A choice indexes the speech head: the content-style codes, then these many end tokens.
-constexpr int32_t end_choices = 2;
-
-struct Candidate {
-    int32_t choice;
-    float logit;
-};
-using Candidates = std::vector<Candidate>;
-
 struct SamplerOptions {
     uint64_t seed;
-    float repetition_penalty;
-    int min_new_tokens;
-    float temperature;
-    int top_k;  // 0 is off
-    float top_p;
-};
-
-// One link of the chain. It changes logits or removes candidates, and never removes them all.
-class SamplerStage {
-public:
-    virtual ~SamplerStage() = default;
-    virtual void apply(Candidates& candidates) = 0;
-    virtual void accept(int32_t /*choice*/) {}
+    int min_new_tokens;  // both end tokens are barred for so long, ahead of the chain
+    Chain chain;
 };
 
 // The chain and the generator of one sequence.
 class Sampler {
 public:
     // `history` lists the choices that the prompt already holds.
-    Sampler(const SamplerOptions& options, int32_t choices, std::span<const int32_t> history);
+    Sampler(SamplerOptions options, int32_t codes, int32_t choices, std::vector<int32_t> history);
 
     // What the next draw would be made from, for every choice.
     std::vector<float> probabilities(std::span<const float> logits);
     int32_t draw(std::span<const float> logits);
 
+    // For a DeviceSampler, which then draws in this one's place.
+    std::optional<FixedChain> fixed_chain() const;
+    const std::vector<int32_t>& history() const { return history_; }
+    int min_new_tokens() const { return options_.min_new_tokens; }
+    double uniform();
+
 private:
     void run_chain(std::span<const float> logits);
 
-    std::vector<std::unique_ptr<SamplerStage>> stages_;
-    std::mt19937_64 generator_;
+    SamplerOptions options_;
+    int32_t codes_;
     int32_t choices_;
+    std::vector<int32_t> history_;
+    std::mt19937_64 generator_;
+    int drawn_ = 0;
     Candidates candidates_;
 };
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/node.h"
+#include "models/linear.h"
 
 namespace vevo2 {
 
@@ -49,23 +50,34 @@ SplitHeads::SplitHeads(ggml_context* context, Tensor* qkv, const Heads& heads, c
     values = view(heads.key_values, heads.value_offset(0));
 }
 
-Tensor* stock_attention(ggml_context* context, Tensor* queries, Tensor* keys, Tensor* values,
-                        Tensor* mask) {
-    const auto by_head = [&](Tensor* x) { return ggml_permute(context, x, 0, 2, 1, 3); };
+Tensor* stock_attention(Graph& graph, Tensor* queries, Tensor* keys, Tensor* values, Tensor* mask,
+                        GpuAttention kind) {
+    ggml_context* context = graph.context();
+    const int64_t width = queries->ne[0] * queries->ne[1], rows = queries->ne[2];
     const float scale = 1 / std::sqrt(float(queries->ne[0]));
-    Tensor* mixed = ggml_flash_attn_ext(context, by_head(queries), by_head(keys), by_head(values),
-                                        mask, scale, 0, 0);
+    for (Tensor** x : {&queries, &keys, &values}) *x = ggml_permute(context, *x, 0, 2, 1, 3);
+    Tensor* mixed = ggml_flash_attn_ext(context, queries, keys, values, mask, scale, 0, 0);
     ggml_prec_set_acc(mixed, GGML_PREC_F32);
-    return ggml_reshape_2d(context, mixed, mixed->ne[0] * mixed->ne[1], mixed->ne[2]);
+    // A GPU has flash attention for some head sizes only.
+    if (!graph.device().is_gpu() ||
+        (kind == GpuAttention::flash && graph.device().supports(mixed))) {
+        return ggml_reshape_2d(context, mixed, width, rows);
+    }
+    Tensor* shares =
+        ggml_soft_max_ext(context, stock_product(context, keys, queries), mask, scale, 0);
+    mixed = stock_product(context, ggml_cont(context, ggml_transpose(context, values)), shares);
+    return ggml_cont_2d(context, ggml_permute(context, mixed, 0, 2, 1, 3), width, rows);
 }
 
 FullAttention::FullAttention(Graph& graph, const Heads& heads, std::vector<int64_t> lengths,
-                             ggml_type storage, const Rope& rope)
+                             ggml_type storage, const Rope& rope, GpuAttention kind)
     : graph_(graph),
       heads_(heads),
       lengths_(std::move(lengths)),
       rope_(rope),
+      kind_(kind),
       kernels_(attention_kernels(graph.device(), heads)) {
+    if (graph.device().is_gpu() && storage != GGML_TYPE_F32) type_ = GGML_TYPE_F16;
     if (!kernels_) return;
     if (storage != GGML_TYPE_F32) type_ = GGML_TYPE_I16;
     capacity_ = GGML_PAD(std::ranges::max(lengths_), position_step);
@@ -121,7 +133,10 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
 
 Tensor* FullAttention::on_stock(Tensor* qkv) const {
     ggml_context* context = graph_.context();
-    const SplitHeads split(context, qkv, heads_, rope_);
+    SplitHeads split(context, qkv, heads_, rope_);
+    for (Tensor** x : {&split.keys, &split.values}) {
+        if (type_ != GGML_TYPE_F32) *x = ggml_cast(context, *x, type_);
+    }
     Tensor* joined = nullptr;
     int64_t start = 0;
     for (int64_t length : lengths_) {
@@ -129,8 +144,8 @@ Tensor* FullAttention::on_stock(Tensor* qkv) const {
             return ggml_view_3d(context, x, x->ne[0], x->ne[1], length, x->nb[1], x->nb[2],
                                 start * x->nb[2]);
         };
-        Tensor* mixed = stock_attention(context, own(split.queries), own(split.keys),
-                                        own(split.values), nullptr);
+        Tensor* mixed = stock_attention(graph_, own(split.queries), own(split.keys),
+                                        own(split.values), nullptr, kind_);
         joined = joined ? ggml_concat(context, joined, mixed, 1) : mixed;
         start += length;
     }

@@ -38,16 +38,19 @@ struct SplitHeads {
     SplitHeads(ggml_context* context, Tensor* qkv, const Heads& heads, const Rope& rope);
 };
 
+// A GPU's flash attention sums the values in f16, whatever it is asked for.
+enum class GpuAttention { flash, f32_sums };
+
 // Takes [size, heads, rows] and gives [size * heads, rows].
-Tensor* stock_attention(ggml_context* context, Tensor* queries, Tensor* keys, Tensor* values,
-                        Tensor* mask);
+Tensor* stock_attention(Graph& graph, Tensor* queries, Tensor* keys, Tensor* values, Tensor* mask,
+                        GpuAttention kind = GpuAttention::flash);
 
 // Unmasked attention within each of a few sequences whose rows lie one after another.
 class FullAttention {
 public:
     // `storage` is the type of the layers' weights, and sets how exact the products are.
     FullAttention(Graph& graph, const Heads& heads, std::vector<int64_t> lengths, ggml_type storage,
-                  const Rope& rope);
+                  const Rope& rope, GpuAttention kind);
 
     Tensor* operator()(Tensor* qkv) const;
 
@@ -59,8 +62,9 @@ private:
     Heads heads_;
     std::vector<int64_t> lengths_;
     Rope rope_;
+    GpuAttention kind_;
     const Kernels* kernels_;
-    ggml_type type_ = GGML_TYPE_F32;
+    ggml_type type_ = GGML_TYPE_F32;  // of the keys and values
     int64_t capacity_ = 0;
     Tensor* scratch_ = nullptr;  // one head's keys and values for each thread
 };

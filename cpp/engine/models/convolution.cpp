@@ -79,14 +79,16 @@ Tensor* depthwise(const Scope& scope, Tensor* x) {
 
 }  // namespace
 
-Tensor* convolve(const Scope& scope, Tensor* x, int stride, Activation activation) {
+Tensor* convolve(const Scope& scope, Tensor* x, int stride, const LinearOptions& options) {
     const int taps = static_cast<int>(scope.weight().columns / x->ne[0]);
     require(taps % 2 == 1, "a convolution's input has the wrong width");
-    return linear(scope, unfold(scope, x, taps, stride), {.activation = activation});
+    return linear(scope, unfold(scope, x, taps, stride), options);
 }
 
 Tensor* convnext(const Scope& scope, Tensor* x, int layers) {
-    x = normalize(scope, convolve(scope["embed"], x), layer_norm(scope["norm"], convnext_epsilon));
+    // A trained Vocos magnifies the rounding of its mel more than all its other roundings together.
+    x = convolve(scope["embed"], x, 1, {.unrounded_input = true});
+    x = normalize(scope, x, layer_norm(scope["norm"], convnext_epsilon));
     for (int i = 0; i < layers; ++i) {
         const Scope layer = scope.layer(i);
         x = mlp(layer["mlp"], depthwise(layer["depthwise"], x),
@@ -94,6 +96,7 @@ Tensor* convnext(const Scope& scope, Tensor* x, int layers) {
                  .activation = Activation::gelu,
                  .gain = layer.tensor("gamma"),
                  .residual = x});
+        layer.expose("output", x);
     }
     return normalize(scope, x, layer_norm(scope["final_norm"], convnext_epsilon));
 }

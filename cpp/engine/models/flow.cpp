@@ -68,7 +68,7 @@ void prepare(const Weights& weights, const FlowConfig& config, const FlowRequest
     Tensor* x = ggml_get_rows(net, net.tensor("embedding"), codes);
     for (int i = 0; i < config.doublings; ++i) {
         // A transposed convolution, stored as a plain one that gives two rows at once.
-        x = convolve(net["double"].layer(i), x, 1, Activation::gelu);
+        x = convolve(net["double"].layer(i), x, 1, {.activation = Activation::gelu});
         x = ggml_reshape_2d(net, x, width, 2 * x->ne[1]);
     }
     x = mlp(net["condition"], ggml_pad(net, x, 0, 1, 0, 0), small_mlp);
@@ -117,6 +117,7 @@ public:
                             1);
             lengths.push_back(rows);
         }
+        net.expose("input", x);
         index_ = graph_.input(GGML_TYPE_I32, 1);
         factors_ = graph_.input(GGML_TYPE_F32, 1, 3);
         Tensor* positions = graph_.input(GGML_TYPE_I32, x->ne[1]);
@@ -124,7 +125,7 @@ public:
 
         const Heads heads{config.heads, config.heads, x->ne[0] / config.heads};
         const FullAttention attend(graph_, heads, lengths, layer_storage(weights),
-                                   Rope(graph_, heads, positions, rope_base));
+                                   Rope(graph_, heads, positions, rope_base), GpuAttention::flash);
         Tensor* scales = ggml_reshape_2d(net, ggml_get_rows(net, state.scales, index_), x->ne[0],
                                          2 * config.layers + 1);
         const auto norm = [&](int i) { return rms_norm(slice_rows(net, scales, i, 1), epsilon); };
@@ -140,9 +141,10 @@ public:
         if (guided) {
             x = guide(net, slice_rows(net, x, 0, rows), slice_rows(net, x, rows, rows), factor(2));
         }
+        net.expose("velocity", x);
         Tensor* move =
             ggml_add(net, ggml_mul(net, x, factor(0)), ggml_mul(net, state.velocity, factor(1)));
-        graph_.effect(ggml_add_inplace(net, state.x, move));
+        graph_.effect(net.expose("mel", ggml_add_inplace(net, state.x, move)));
         graph_.effect(ggml_cpy(net, x, state.velocity));
 
         graph_.allocate();
@@ -179,7 +181,6 @@ Matrix integrate_flow(const Weights& weights, const FlowConfig& config, const Fl
                                                                   << config.doublings,
             "the prompt and the noise do not add up to the codes' length");
 
-    const auto lock = weights.device().lock();
     const FlowState state(weights, request);
     prepare(weights, config, request, state);
     std::optional<StepGraph> graph;

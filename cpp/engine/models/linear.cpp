@@ -67,7 +67,14 @@ Tensor* product_node(const Scope& scope, Tensor* operand, const LinearOptions& o
 }
 
 Tensor* stock_linear(const Scope& scope, Tensor* x, const LinearOptions& options) {
-    x = ggml_mul_mat(scope, scope.weight().tensor, normalize(scope, x, options.norm));
+    const auto product = [&](Tensor* y) { return stock_product(scope, scope.weight().tensor, y); };
+    x = normalize(scope, x, options.norm);
+    if (options.unrounded_input && scope.graph().device().is_gpu()) {
+        Tensor* rounded = ggml_cast(scope, ggml_cast(scope, x, GGML_TYPE_F16), GGML_TYPE_F32);
+        x = ggml_add(scope, product(rounded), product(ggml_sub(scope, x, rounded)));
+    } else {
+        x = product(x);
+    }
     if (Tensor* bias = scope.optional("bias")) x = ggml_add(scope, x, bias);
     if (options.activation == Activation::gelu) x = ggml_gelu_erf(scope, x);
     if (options.activation == Activation::silu) x = ggml_silu(scope, x);
@@ -89,6 +96,14 @@ bool runs_on_kernels(const Weight& weight, Activation activation) {
 }
 
 }  // namespace
+
+Tensor* stock_product(ggml_context* context, Tensor* matrix, Tensor* x) {
+    Tensor* product = ggml_mul_mat(context, matrix, x);
+    // Qwen2's sums overflow a GPU's f16 accumulators. bf16 has none, and asking would take CUDA
+    // off its bf16 product.
+    if (matrix->type != GGML_TYPE_BF16) ggml_prec_set_acc(product, GGML_PREC_F32);
+    return product;
+}
 
 Tensor* normalize(const Scope& scope, Tensor* x, const Norm& norm) {
     if (norm.kind == NormKind::none) return x;

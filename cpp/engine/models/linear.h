@@ -27,6 +27,7 @@ struct LinearOptions {
     Activation activation = Activation::none;
     Tensor* gain = nullptr;
     Tensor* residual = nullptr;
+    bool unrounded_input = false;  // at twice the work on a GPU, which rounds inputs to f16
 };
 
 // Activations are [channels, rows] throughout.
@@ -34,6 +35,9 @@ Tensor* normalize(const Scope& scope, Tensor* x, const Norm& norm);
 Tensor* linear(const Scope& scope, Tensor* x, const LinearOptions& options = {});
 // The layers `up` and `down`, with the activation between them.
 Tensor* mlp(const Scope& scope, Tensor* x, const LinearOptions& options);
+
+// ggml_mul_mat with sums in f32.
+Tensor* stock_product(ggml_context* context, Tensor* matrix, Tensor* x);
 
 inline Tensor* slice_rows(ggml_context* context, Tensor* x, int64_t first, int64_t count) {
     return ggml_view_2d(context, x, x->ne[0], count, x->nb[1], first * x->nb[1]);

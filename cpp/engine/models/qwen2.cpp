@@ -9,7 +9,7 @@ Tensor* qwen2(const Scope& net, const Qwen2Config& config, Tensor* tokens, Tenso
     const auto norm = [&](const Scope& scope) {
         return rms_norm(scope.tensor("weight"), config.epsilon);
     };
-    Tensor* x = ggml_get_rows(net, net["embedding"].tensor("weight"), tokens);
+    Tensor* x = net.expose("input", ggml_get_rows(net, net["embedding"].tensor("weight"), tokens));
     for (int i = 0; i < config.layers; ++i) {
         const Scope layer = net.layer(i);
         x = transformer_block(layer, x, [&](Tensor* qkv) { return attend(i, qkv); },
@@ -17,8 +17,9 @@ Tensor* qwen2(const Scope& net, const Qwen2Config& config, Tensor* tokens, Tenso
                                Activation::swiglu, i + 1 == config.layers ? kept : nullptr});
     }
     const char* whole = net["head"].optional("weight") ? "head" : "embedding";
-    return linear(net[head == OutputHead::speech ? "speech_head" : whole], x,
-                  {.norm = norm(net["norm"])});
+    x = linear(net[head == OutputHead::speech ? "speech_head" : whole], x,
+               {.norm = norm(net["norm"])});
+    return net.expose("logits", x);
 }
 
 }  // namespace vevo2

@@ -7,7 +7,6 @@ namespace vevo2 {
 std::vector<int32_t> encode_codes(const Weights& weights, int halvings, int layers, Rows chroma,
                                   std::optional<Rows> whisper) {
     require(!whisper || whisper->count() == chroma.count(), "the features differ in length");
-    const auto lock = weights.device().lock();
     Graph graph(weights);
     const Scope net(graph, weights);
 
@@ -15,9 +14,10 @@ std::vector<int32_t> encode_codes(const Weights& weights, int halvings, int laye
     Tensor* states = whisper ? graph.input(GGML_TYPE_F32, whisper->width, chroma.count()) : nullptr;
     Tensor* x = linear(net["chroma"], pitches);
     if (states) x = linear(net["whisper"], states, {.residual = x});
-    for (int i = 0; i < halvings; ++i) x = convolve(net["halve"].layer(i), x, 2, Activation::gelu);
+    for (int i = 0; i < halvings; ++i)
+        x = convolve(net["halve"].layer(i), x, 2, {.activation = Activation::gelu});
     x = linear(net["widen"], convnext(net["stack"], x, layers));
-    Tensor* latents = graph.output(linear(net["project"], x));
+    Tensor* latents = graph.output(net.expose("latents", linear(net["project"], x)));
     // The codebook's rows have unit length, and a latent's own length cannot change the winner.
     Tensor* codes = graph.output(ggml_argmax(net, linear(net["codebook"], latents)));
 

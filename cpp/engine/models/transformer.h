@@ -16,14 +16,16 @@ struct BlockOptions {
 template <class Attend>
 Tensor* transformer_block(const Scope& layer, Tensor* x, const Attend& attend,
                           const BlockOptions& options) {
-    Tensor* mixed = attend(linear(layer["qkv"], x, {.norm = options.attention_norm}));
+    Tensor* qkv = layer.expose("qkv", linear(layer["qkv"], x, {.norm = options.attention_norm}));
+    Tensor* mixed = layer.expose("attention", attend(qkv));
     if (options.kept_rows) {
         mixed = ggml_get_rows(layer, mixed, options.kept_rows);
         x = ggml_get_rows(layer, x, options.kept_rows);
     }
     x = linear(layer["out"], mixed, {.residual = x});
-    return mlp(layer["mlp"], x,
-               {.norm = options.mlp_norm, .activation = options.activation, .residual = x});
+    x = mlp(layer["mlp"], x,
+            {.norm = options.mlp_norm, .activation = options.activation, .residual = x});
+    return layer.expose("output", x);
 }
 
 inline ggml_type layer_storage(const Weights& weights) {

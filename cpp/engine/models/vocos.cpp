@@ -5,11 +5,11 @@
 namespace vevo2 {
 
 Matrix predict_spectrum(const Weights& weights, int layers, Rows mel) {
-    const auto lock = weights.device().lock();
     Graph graph(weights);
     const Scope net(graph, weights);
     Tensor* input = graph.input(GGML_TYPE_F32, mel.width, mel.count());
     Tensor* spectrum = graph.output(linear(net["head"], convnext(net["stack"], input, layers)));
+    net.expose("spectrum", spectrum);
 
     graph.allocate();
     write(input, mel.values);

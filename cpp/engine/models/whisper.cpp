@@ -7,7 +7,6 @@ namespace vevo2 {
 
 Matrix encode_whisper(const Weights& weights, int layers, int heads, Rows mel, int64_t frames) {
     constexpr float epsilon = 1e-5f;
-    const auto lock = weights.device().lock();
     Graph graph(weights);
     const Scope net(graph, weights);
     Tensor* positions = net.tensor("positions");
@@ -16,11 +15,13 @@ Matrix encode_whisper(const Weights& weights, int layers, int heads, Rows mel, i
 
     Tensor* input = graph.input(GGML_TYPE_F32, mel.width, mel.count());
     Tensor* kept = graph.input(GGML_TYPE_I32, frames);
-    Tensor* x = convolve(net["conv1"], input, 1, Activation::gelu);
-    x = ggml_add(net, convolve(net["conv2"], x, 2, Activation::gelu), positions);
+    Tensor* x = convolve(net["conv1"], input, 1, {.activation = Activation::gelu});
+    x = net.expose(
+        "input",
+        ggml_add(net, convolve(net["conv2"], x, 2, {.activation = Activation::gelu}), positions));
     const Heads shape{heads, heads, x->ne[0] / heads};
     const FullAttention attend(graph, shape, {x->ne[1]}, layer_storage(weights),
-                               Rope(graph, shape, nullptr, 0));
+                               Rope(graph, shape, nullptr, 0), GpuAttention::f32_sums);
     for (int i = 0; i < layers; ++i) {
         const Scope layer = net.layer(i);
         x = transformer_block(
@@ -29,6 +30,7 @@ Matrix encode_whisper(const Weights& weights, int layers, int heads, Rows mel, i
              Activation::gelu, i + 1 == layers ? kept : nullptr});
     }
     Tensor* states = graph.output(normalize(net, x, layer_norm(net["norm"], epsilon)));
+    net.expose("states", states);
 
     graph.allocate();
     write(input, mel.values);

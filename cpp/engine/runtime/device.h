@@ -3,57 +3,98 @@
 #include <ggml-cpp.h>
 #include <ggml-cpu.h>
 
+#include <exception>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "kernels/kernels.h"
+#include "runtime/error.h"
+#include "runtime/turns.h"
 
 namespace vevo2 {
 
 using Tensor = ggml_tensor;
 
-struct DeviceInfo {
-    std::string name;
-    std::string description;
-    std::vector<std::string> features;  // the instruction sets that ggml was built with
+struct Matrix {
+    std::vector<float> values;
+    int64_t width;
 };
 
-std::vector<DeviceInfo> list_devices();
+// Is shown the intermediate tensors that it asks for by name.
+struct Watcher {
+    std::function<bool(const std::string&)> wants;
+    std::function<void(const std::string&, Matrix)> see;
+};
 
-// A ggml back end, its threads, and the kernels that replace ggml's on it.
+// What a request has to say while it holds the device.
+struct Hooks {
+    Poll poll;
+    const Watcher* watcher = nullptr;
+};
+
+// A ggml back end. On a CPU also its threads, and the kernels that replace ggml's.
 class Device {
 public:
-    // `kernel_set` is a name from supported_kernels(), or "stock" for ggml's own.
-    Device(int threads, const std::string& kernel_set);
+    // `name` is from list_devices(). `kernel_set` is from supported_kernels(), or "stock".
+    Device(const std::string& name, int threads, const std::string& kernel_set);
 
-    ggml_backend_t backend() const { return backend_.get(); }
+    bool is_gpu() const { return is_gpu_; }
     const Kernels* kernels() const { return kernels_; }  // null: stock ggml
     int threads() const { return threads_; }
+    bool supports(const Tensor* node) const { return ggml_backend_dev_supports_op(device_, node); }
+    Turns& turns() { return turns_; }
 
-    // Stages share the threads, so each call into a stage holds this throughout.
-    [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+    // All that follows needs a Turn.
+    void set_threads(int threads);
+    const Watcher* watcher() const { return hooks_.watcher; }
 
-    // For graphs that live within one call. It only grows, so its pages are faulted in once.
-    ggml_gallocr_t shared_arena() const { return shared_arena_.get(); }
-    ggml_gallocr_ptr new_arena() const;
-
-    // Gives memory to every tensor of the context.
+    // Gives memory to every tensor of the context. On a CPU this needs no Turn.
     ggml_backend_buffer_ptr allocate(ggml_context* context) const;
+    // Gives memory to a graph's nodes, from an arena that it makes or enlarges.
+    void place(ggml_cgraph* graph, ggml_gallocr_ptr& arena) const;
+    // For graphs that live within one call. It only grows, so its pages are faulted in once.
+    ggml_gallocr_ptr& shared_arena() { return shared_arena_; }
+
+    // A GPU may still be working when start() returns.
+    void start(ggml_cgraph* graph);
+    void finish();
 
 private:
-    int threads_;
+    friend class Turn;
+
+    bool should_stop();
+    ggml_backend_buffer_ptr allocate_on_host(ggml_context* context, size_t bytes) const;
+    OutOfMemory out_of_memory(const char* what, size_t bytes) const;
+
+    ggml_backend_dev_t device_;
+    bool is_gpu_;
+    bool reads_stale_descriptors_;
     const Kernels* kernels_;
-    std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_;
+    int threads_ = 1;
+    std::shared_ptr<ggml_threadpool> pool_;
     ggml_backend_ptr backend_;
     ggml_gallocr_ptr shared_arena_;
-    std::mutex mutex_;
+    Turns turns_;
+    Hooks hooks_;
+    std::chrono::steady_clock::time_point next_poll_;
+    std::exception_ptr stop_reason_;
+};
+
+// Stages share the device, so each call into one holds this throughout.
+class Turn {
+public:
+    explicit Turn(Device& device, Hooks hooks = {});
+    Turn(const Turn&) = delete;
+    ~Turn();
+
+    void set(Hooks hooks) { device_.hooks_ = std::move(hooks); }
+
+private:
+    Device& device_;
 };
 
 // A context for the descriptions of `tensors` tensors, whose data lives in device buffers.
 ggml_context_ptr new_context(size_t tensors, size_t extra_bytes = 0);
-
-void prefer_huge_pages(ggml_backend_buffer_t buffer);
 
 }  // namespace vevo2

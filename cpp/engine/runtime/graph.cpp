@@ -6,12 +6,15 @@
 
 namespace vevo2 {
 
-Graph::Graph(const Weights& weights) : device_(weights.device()), kernels_(weights.kernels()) {
-    // The costliest layer, the flow model's on stock ggml, has 4 weights and about 50 nodes.
-    const size_t nodes = 256 + 16 * weights.size();
-    context_ = new_context(nodes, ggml_graph_overhead_custom(nodes, false));
-    graph_ = ggml_new_graph_custom(context(), nodes, false);
+// The costliest layer, the flow model's without flash attention, has 4 weights and 70 nodes.
+Graph::Graph(const Weights& weights) : Graph(weights.device(), 256 + 24 * weights.size()) {
+    kernels_ = weights.kernels();
 }
+
+Graph::Graph(Device& device, size_t nodes)
+    : device_(device),
+      context_(new_context(nodes, ggml_graph_overhead_custom(nodes, false))),
+      graph_(ggml_new_graph_custom(context(), nodes, false)) {}
 
 Tensor* Graph::input(ggml_type type, int64_t ne0, int64_t ne1) {
     require(ne0 > 0 && ne1 > 0, "an input is empty");
@@ -27,27 +30,46 @@ Tensor* Graph::output(Tensor* tensor) {
     return tensor;
 }
 
-void Graph::allocate_to_keep() {
-    own_arena_ = device_.new_arena();
-    place_in(own_arena_.get());
+Tensor* Graph::expose(const std::string& name, Tensor* tensor) {
+    const Watcher* watcher = device_.watcher();
+    if (watcher && watcher->wants(name)) exposed_.emplace_back(name, output(tensor));
+    return tensor;
 }
 
-void Graph::place_in(ggml_gallocr_t arena) {
-    require(ggml_gallocr_reserve(arena, graph_) && ggml_gallocr_alloc_graph(arena, graph_),
-            "out of memory for a stage's activations");
-    prefer_huge_pages(ggml_graph_node(graph_, 0)->buffer);
+const Tensor* Graph::unsupported_node() const {
+    const std::span nodes(ggml_graph_nodes(graph_), ggml_graph_n_nodes(graph_));
+    const auto found = std::ranges::find_if(nodes, [&](Tensor* n) { return !device_.supports(n); });
+    return found == nodes.end() ? nullptr : *found;
 }
 
-void Graph::run() {
-    const ggml_status status = ggml_backend_graph_compute(device_.backend(), graph_);
-    if (status != GGML_STATUS_SUCCESS) throw Error(ggml_status_to_string(status));
+void Graph::place_in(ggml_gallocr_ptr& arena) {
+    if (const Tensor* node = unsupported_node()) {
+        throw Error(std::string("this device cannot run ") + ggml_op_desc(node) +
+                    " at this model's sizes and storage: use the CPU");
+    }
+    device_.place(graph_, arena);
+}
+
+void Graph::run(int64_t real_rows) {
+    start();
+    device_.finish();
+    for (const auto& [name, tensor] : exposed_) {
+        Matrix matrix{read<float>(tensor), tensor->ne[0]};
+        matrix.values.resize(std::min(real_rows, ggml_nrows(tensor)) * matrix.width);
+        device_.watcher()->see(name, std::move(matrix));
+    }
+}
+
+void require_finite(std::span<const float> values, const char* stage) {
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+        throw Error(std::string(stage) +
+                    " gave NaN or infinity: its weights are damaged, or need bf16 or f32 storage");
+    }
 }
 
 Matrix read_finite(const Tensor* tensor, const char* stage) {
     Matrix matrix{read<float>(tensor), tensor->ne[0]};
-    if (!std::ranges::all_of(matrix.values, [](float value) { return std::isfinite(value); })) {
-        throw Error(std::string(stage) + " gave NaN or infinity: its weights may be damaged");
-    }
+    require_finite(matrix.values, stage);
     return matrix;
 }
 

@@ -18,16 +18,12 @@ struct Rows {
     int64_t count() const { return std::ssize(values) / width; }
 };
 
-struct Matrix {
-    std::vector<float> values;
-    int64_t width;
-};
-
 // Built once, then run any number of times. Its arena is sized from its nodes.
 class Graph {
 public:
     // `weights` bounds the number of nodes.
     explicit Graph(const Weights& weights);
+    Graph(Device& device, size_t nodes);
 
     ggml_context* context() const { return context_.get(); }
     const Device& device() const { return device_; }
@@ -38,24 +34,32 @@ public:
     Tensor* output(Tensor* tensor);
     // Orders a node that is run for its effect before all nodes added later.
     void effect(Tensor* tensor) { ggml_build_forward_expand(graph_, tensor); }
+    // Shows the tensor to the device's watcher after each run, if it wants that name.
+    Tensor* expose(const std::string& name, Tensor* tensor);
     // Holds what a kernel node needs for as long as the graph lives.
     void keep(std::shared_ptr<void> state) { kept_.push_back(std::move(state)); }
 
     // Call one of these after the last output() and before the first write(). The first takes
     // the device's shared arena from whichever graph had it, which must not run again.
     void allocate() { place_in(device_.shared_arena()); }
-    void allocate_to_keep();
-    void run();
+    void allocate_to_keep() { place_in(own_arena_); }
+    // Nothing falls back to the CPU: a graph with such a node cannot be allocated.
+    const Tensor* unsupported_node() const;
+
+    // Rows past `real_rows` are padding, which a watcher is not shown.
+    void run(int64_t real_rows = INT64_MAX);
+    void start() { device_.start(graph_); }
 
 private:
-    void place_in(ggml_gallocr_t arena);
+    void place_in(ggml_gallocr_ptr& arena);
 
-    const Device& device_;
-    const Kernels* kernels_;
+    Device& device_;
+    const Kernels* kernels_ = nullptr;
     ggml_context_ptr context_;
     ggml_cgraph* graph_;
     ggml_gallocr_ptr own_arena_;
     std::vector<std::shared_ptr<void>> kept_;
+    std::vector<std::pair<std::string, Tensor*>> exposed_;
 };
 
 template <class Values>
@@ -73,6 +77,7 @@ std::vector<Value> read(const Tensor* tensor) {
 }
 
 // Fails on NaN or infinity, so that neither can become a code or a sound.
+void require_finite(std::span<const float> values, const char* stage);
 Matrix read_finite(const Tensor* tensor, const char* stage);
 
 // first, first + 1, ...
@@ -93,6 +98,8 @@ public:
         const Weight* found = weights_.find(prefix_ + name);
         return found ? found->tensor : nullptr;
     }
+
+    Tensor* expose(const char* name, Tensor* x) const { return graph_.expose(prefix_ + name, x); }
 
     Graph& graph() const { return graph_; }
     operator ggml_context*() const { return graph_.context(); }

@@ -1,30 +1,42 @@
 """A checkpoint's JSON files, read with errors that name the file and the key."""
 
 import json
+import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from vevo2.errors import CheckpointError, one_line
 
 LARGEST_SIZE = 2**24
 MOST_LAYERS = 1000
+LONGEST_JSON5 = 100_000  # characters: twenty times the published configs, and seconds to parse
+
+
+@dataclass(frozen=True)
+class Document:
+    """A checkpoint's text file."""
+
+    path: str  # for messages
+    text: str
 
 
 @dataclass(frozen=True)
 class Config:
-    path: Path
+    path: str
     values: dict[str, Any]
     prefix: str = ""
 
     @classmethod
-    def read(cls, path: Path, json5_syntax: bool = False) -> "Config":
+    def read(cls, document: Document, json5_syntax: bool = False) -> "Config":
         """Amphion's configs are JSON5. Its parser is too slow for Whisper's long lists."""
         import json5
 
+        path = document.path
+        if json5_syntax and len(document.text) > LONGEST_JSON5:
+            raise CheckpointError(f"{path} is too long for a config")
         try:
-            values = (json5.loads if json5_syntax else json.loads)(path.read_text("utf-8-sig"))
-        except (OSError, ValueError, RecursionError) as error:
+            values = (json5.loads if json5_syntax else json.loads)(document.text)
+        except (ValueError, RecursionError) as error:
             raise CheckpointError(f"{path} is not readable JSON: {one_line(error)}") from error
         if not isinstance(values, dict):
             raise CheckpointError(f"{path} does not hold a JSON object")
@@ -56,9 +68,19 @@ class Config:
 
     def number(self, key: str, default: float | None = None) -> float:
         value = default if self.values.get(key) is None else self.values[key]
-        if not isinstance(value, int | float) or not 0 < value < 1e30:
+        if not isinstance(value, int | float) or not 1e-30 < value < 1e30:
             raise self.refuse(key, "a positive number")
         return float(value)
+
+    def numbers(self, key: str, count: int) -> list[float]:
+        values = self.values.get(key)
+        if (
+            not isinstance(values, list)
+            or len(values) != count
+            or not all(isinstance(value, float) and math.isfinite(value) for value in values)
+        ):
+            raise self.refuse(key, f"a list of {count} numbers")
+        return values
 
     def expect(self, **supported: object) -> None:
         """Refuses a setting that we would otherwise ignore. One that is absent passes."""

@@ -10,9 +10,9 @@ from vevo2 import _engine
 from vevo2.arrays import Bytes
 from vevo2.checkpoint.table import Entry
 from vevo2.errors import CheckpointError, one_line
+from vevo2.files import refuse_lfs_pointer
 
 FLOAT_TYPES = ("F32", "F16", "BF16")
-LFS_POINTER = b"version https://git-lfs"
 
 
 class Converter:
@@ -21,9 +21,7 @@ class Converter:
     def __init__(self, path: Path, entries: list[Entry]) -> None:
         self._path = path
         try:
-            with path.open("rb") as file:
-                if file.read(len(LFS_POINTER)) == LFS_POINTER:
-                    raise CheckpointError(f"{path} is a Git LFS pointer: run 'git lfs pull'")
+            refuse_lfs_pointer(path)
             self._file = safe_open(path, "numpy")
         except (OSError, SafetensorError) as error:
             raise CheckpointError(f"{path} is damaged or cut short: {one_line(error)}") from error
@@ -39,7 +37,10 @@ class Converter:
                 raise CheckpointError(f"{path}: {name}: expected F32, F16 or BF16, found {dtype}")
 
     def convert(self, entry: Entry, storage: str) -> Bytes:
-        parts = [self._file.get_tensor(n).astype(np.float32, copy=False) for n in entry.sources]
+        try:
+            parts = [self._file.get_tensor(n).astype(np.float32, copy=False) for n in entry.sources]
+        except (OSError, SafetensorError) as error:
+            raise CheckpointError(f"{self._path} cannot be read: {one_line(error)}") from error
         for name, part in zip(entry.sources, parts, strict=True):
             if not np.isfinite([part.min(), part.max()]).all():
                 raise CheckpointError(f"{self._path}: {name} holds NaN or infinity")

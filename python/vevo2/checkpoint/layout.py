@@ -1,8 +1,12 @@
 """The published checkpoint's folders."""
 
+from typing import TYPE_CHECKING
+
 from vevo2.audio import units
 from vevo2.checkpoint.config import Config
-from vevo2.checkpoint.sources import Source
+
+if TYPE_CHECKING:
+    from vevo2.checkpoint.sources import Source
 
 AR = "contentstyle_modeling/posttrained"
 CONTENT_STYLE = "tokenizer/contentstyle_fvq16384_12.5hz"
@@ -10,11 +14,19 @@ PROSODY = "tokenizer/prosody_fvq512_6.25hz"
 FLOW = "acoustic_modeling/fm_emilia101k_singnet7k_repa"
 VOCODER = "vocoder"
 WHISPER_STATS = f"{FLOW}/whisper_stats.pt"
+CONTENT_STYLE_WEIGHTS = f"{CONTENT_STYLE}/model.safetensors"
+AR_CONFIG = f"{AR}/config.json"
+GENERATION_CONFIG = f"{AR}/generation_config.json"
+PROSODY_CONFIG = f"{AR}/amphion_config.json"
+TOKENIZER = f"{AR}/tokenizer.json"
+FLOW_CONFIG = f"{FLOW}/config.json"
+VOCODER_CONFIG = f"{VOCODER}/config.json"
+DOCUMENTS = AR_CONFIG, GENERATION_CONFIG, PROSODY_CONFIG, TOKENIZER, FLOW_CONFIG, VOCODER_CONFIG
 
 
-def amphion_model(source: Source, relative: str) -> Config:
+def amphion_model(source: "Source", relative: str) -> Config:
     """The `model` section of one of Amphion's configs, whose audio features must be ours."""
-    config = Config.read(source.file(relative), json5_syntax=True)
+    config = Config.read(source.document(relative), json5_syntax=True)
     if "preprocess" in config.values:
         config["preprocess"].expect(
             sample_rate=units.SAMPLE_RATE,

@@ -1,12 +1,19 @@
-"""Where a model's files are: a folder, or a repository on the hub."""
+"""Where a model's files are: a folder, a repository on the hub, or one exported file."""
 
 import logging
 import re
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Protocol
 
+import xxhash
+
+from vevo2.arrays import Floats
+from vevo2.checkpoint import layout
+from vevo2.checkpoint.config import Document
+from vevo2.checkpoint.exported import ExportedModel
+from vevo2.checkpoint.torch_file import read_vectors
 from vevo2.errors import CheckpointError, DownloadError, InputError, one_line
-from vevo2.files import PathLike, mini_folder, user_path
+from vevo2.files import PathLike, mini_folder, refuse_lfs_pointer, user_path
 
 PUBLISHED = "RMSnow/Vevo2"
 PINNED_REVISIONS = {PUBLISHED: "2674843cbaa50aa89ee7ccaf5bb15d6ccf46c6c8"}
@@ -15,17 +22,53 @@ LICENCES = {
     "nothing made from them may be shared)"
 }
 MODEL_ADVICE = "use --model mini for the bundled demo, or --model DIR for a local copy"
+LONGEST_DOCUMENT = 100 << 20  # bytes; the published tokenizer has 15 MB
 
 log = logging.getLogger("vevo2")
 
 
-class Source(Protocol):
+class Files(ABC):
+    """A checkpoint in the published layout."""
+
     name: str
 
+    @abstractmethod
     def file(self, relative: str) -> Path: ...
 
+    def document(self, relative: str) -> Document:
+        path = self.file(relative)
+        try:
+            refuse_lfs_pointer(path)
+            if path.stat().st_size > LONGEST_DOCUMENT:
+                raise CheckpointError(f"{path} is too long for a config or a tokenizer")
+            return Document(str(path), path.read_text("utf-8-sig"))
+        except (OSError, UnicodeDecodeError) as error:
+            raise CheckpointError(f"{path} cannot be read: {one_line(error)}") from error
 
-class Folder:
+    def fingerprint(self) -> str:
+        """Equal for two checkpoints whose codes mean the same, wherever their files are."""
+        digest = xxhash.xxh3_128()
+        for path in map(self.file, (layout.CONTENT_STYLE_WEIGHTS, layout.WHISPER_STATS)):
+            try:
+                with path.open("rb") as file:
+                    while block := file.read(1 << 20):
+                        digest.update(block)
+            except OSError as error:
+                raise CheckpointError(f"{path} cannot be read: {one_line(error)}") from error
+        return digest.hexdigest()
+
+    def whisper_stats(self, size: int) -> list[Floats]:
+        path = self.file(layout.WHISPER_STATS)
+        mean, deviation = read_vectors(path, ("mean", "std"), size)
+        if not deviation.all():
+            raise CheckpointError(f"{path}: std holds a zero")
+        return [mean, deviation]
+
+
+Source = Files | ExportedModel
+
+
+class Folder(Files):
     def __init__(self, path: Path, name: str | None = None) -> None:
         self.name = name or str(path)
         self._path = user_path(path).absolute()
@@ -39,7 +82,7 @@ class Folder:
         return path
 
 
-class Repository:
+class Repository(Files):
     """Downloads each file when it is first needed, all from one revision."""
 
     def __init__(self, name: str, advice: str) -> None:
@@ -84,6 +127,9 @@ def find_model(name: PathLike | None) -> Source:
         return Folder(mini_folder() / "checkpoint", "mini")
     if name is None:
         return Repository(PUBLISHED, MODEL_ADVICE)
+    path = user_path(name)
+    if path.is_file() or (path.suffix.lower() == ".gguf" and not path.is_dir()):
+        return ExportedModel(path)
     on_hub = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII)
     if on_hub and not Path(name).exists():
         return Repository(str(name), MODEL_ADVICE)

@@ -1,62 +1,108 @@
-"""Puts a stage's weights on the device, from the cache or by converting them."""
+"""Puts a stage's weights on the device."""
 
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from vevo2 import _engine
 from vevo2.arrays import Bytes
-from vevo2.checkpoint.cache import CacheFile, UnusableCacheError
+from vevo2.checkpoint.cache import CacheFile, slot_of
 from vevo2.checkpoint.table import Entry
 from vevo2.device import Device
+from vevo2.errors import CheckpointError, OutOfMemoryError
+from vevo2.options import STORAGE_TYPES
 
 MOST_THREADS = 4  # each holds a tensor in f32, and more would only wait for the disk
 Result = TypeVar("Result")
+Read = Callable[[Entry], Bytes]
 
 log = logging.getLogger("vevo2")
 
 
-def load_weights(
-    device: Device, stage: str, files: list[Path], entries: list[Entry], storage: str, precise: bool
-) -> _engine.Weights:
-    """`files` is the safetensors file, then any other that the tensors depend on."""
+def in_threads(
+    work: Callable[[Entry], Result], entries: list[Entry], threads: int, check: Callable[[], None]
+) -> Iterator[Result]:
+    """In order. `check` raises to stop."""
+    pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
+    try:
+        for result in pool.map(work, entries):
+            check()
+            yield result
+    finally:
+        pool.shutdown(cancel_futures=True)
 
-    def allocate() -> _engine.Weights:
-        specs = [
-            _engine.WeightSpec(e.name, e.stored_as(storage), e.rows, e.columns, e.linear)
-            for e in entries
-        ]
-        return _engine.Weights(device.handle, specs, precise)
 
-    def in_threads(work: Callable[[Entry], Result]) -> Iterator[Result]:
-        with ThreadPoolExecutor(min(device.threads, MOST_THREADS)) as pool:
-            yield from pool.map(work, entries)
-
-    cache = CacheFile(stage, files, entries, storage)
-    with suppress(UnusableCacheError):
-        cache.open()
-        weights = allocate()
-        deque(in_threads(lambda entry: weights.upload(entry.name, cache.read(entry))), maxlen=0)
-        return weights
-
+def converter(path: Path, entries: list[Entry], storage: str) -> Read:
     from vevo2.checkpoint.conversion import Converter  # slow to import, and rarely needed
 
-    converter = Converter(files[0], entries)
-    weights = allocate()
+    opened = Converter(path, entries)
+    return lambda entry: opened.convert(entry, storage)
 
-    def convert_and_upload(entry: Entry) -> Bytes:
-        stored = converter.convert(entry, storage)
-        weights.upload(entry.name, stored)
-        return stored
 
-    tensors = in_threads(convert_and_upload)
-    try:
-        cache.write(tensors)
-    except OSError as error:
-        log.info("%s was not written, so the next load converts again: %s", cache.path, error)
-    deque(tensors, maxlen=0)  # whatever a failed write left
-    return weights
+@dataclass
+class Upload:
+    device: Device
+    stage: str
+    entries: list[Entry]
+    storage: str
+    precise: bool
+    check: Callable[[], None]
+
+    def _megabytes(self, storage: str) -> int:
+        return -(-sum(slot_of(entry, storage).size for entry in self.entries) // 10**6)
+
+    def _allocate(self) -> _engine.Weights:
+        specs = [
+            _engine.WeightSpec(e.name, e.stored_as(self.storage), e.rows, e.columns, e.linear)
+            for e in self.entries
+        ]
+        try:
+            return _engine.Weights(self.device.handle, specs, self.precise)
+        except OutOfMemoryError as error:
+            now, sizes = self._megabytes(self.storage), map(self._megabytes, STORAGE_TYPES)
+            ways = [
+                f"storage {n} ({mb} MB)"
+                for n, mb in zip(STORAGE_TYPES, sizes, strict=True)
+                if mb < now
+            ]
+            ways += ["the device cpu"] * (self.device.name != "cpu")
+            advice = f": try {' or '.join(ways)}" if ways else ""
+            raise OutOfMemoryError(
+                f"{error}, loading {self.stage} at {self.storage} on {self.device.name}{advice}"
+            ) from None
+
+    def _each(self, work: Callable[[Entry], Result]) -> Iterator[Result]:
+        return in_threads(work, self.entries, self.device.threads, self.check)
+
+    def stored(self, read: Read) -> _engine.Weights:
+        weights = self._allocate()
+        deque(self._each(lambda entry: weights.upload(entry.name, read(entry))), maxlen=0)
+        return weights
+
+    def converted(self, files: list[Path]) -> _engine.Weights:
+        """`files` is the safetensors file, then any other that the tensors depend on."""
+        cache = CacheFile(self.stage, files, self.entries, self.storage)
+        with suppress(CheckpointError):
+            cached = cache.open()
+            return self.stored(lambda entry: cached.read(slot_of(entry, self.storage)))
+
+        convert = converter(files[0], self.entries, self.storage)
+        weights = self._allocate()
+
+        def convert_and_upload(entry: Entry) -> Bytes:
+            stored = convert(entry)
+            weights.upload(entry.name, stored)
+            return stored
+
+        tensors = self._each(convert_and_upload)
+        try:
+            cache.write(tensors)
+        except OSError as error:
+            log.info("%s was not written, so the next load converts again: %s", cache.path, error)
+        deque(tensors, maxlen=0)  # whatever a failed write left
+        return weights

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from vevo2.cli.flags import (
     Duration,
-    Json,
     ModelFlags,
     RenderFlags,
     SamplingFlags,
@@ -18,6 +17,7 @@ from vevo2.cli.flags import (
     pitch_shift_from,
 )
 from vevo2.cli.inputs import read_text, read_voice
+from vevo2.cli.models import export, info
 from vevo2.cli.running import Run, progress_bars, report_fields
 
 Text = Annotated[str | None, Argument(metavar="TEXT", help="Or --text-file, or standard input.")]
@@ -171,20 +171,4 @@ def tokens(
     print(json.dumps(report if as_json else codes))
 
 
-def info(*, loading: ModelFlags, as_json: Json = False) -> None:
-    """Show the devices, the kernels in use and, with --model, the checkpoint."""
-    facts = loading.describe()
-    if as_json:
-        print(json.dumps(facts))
-        return
-    for name, value in facts.items():
-        print(f"{name.replace('_', ' '):<19}{_plain(value)}")
-
-
-def _plain(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key} {_plain(item)}" for key, item in value.items())
-    return " ".join(map(_plain, value)) if isinstance(value, list) else str(value)
-
-
-ALL = synthesize, convert, edit, restyle, sing, tokens, info
+ALL = synthesize, convert, edit, restyle, sing, tokens, export, info

@@ -51,13 +51,15 @@ class ModelFlags:
         Option(
             metavar="NAME",
             envvar="VEVO2_MODEL",
-            help="mini (the bundled demo), a folder or a hub name; by default RMSnow/Vevo2.",
+            help="mini (the demo), a folder, a hub name or a .gguf; by default RMSnow/Vevo2.",
         ),
     ] = None
     whisper: Annotated[
         str | None, Option(metavar="DIR", help="A local copy of Whisper, for use offline.")
     ] = None
-    device: Annotated[str, Option(metavar="auto|cpu", help="Where to run.")] = "auto"
+    device: Annotated[
+        str, Option(metavar="NAME", help="auto, cpu, vulkan[:N], cuda[:N] or metal.")
+    ] = "auto"
     storage: Annotated[
         str | None,
         Option(

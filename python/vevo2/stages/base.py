@@ -1,15 +1,18 @@
 """What all stages share: weights that load on first use."""
 
+import copy
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Self
 
 from vevo2 import _engine
-from vevo2.checkpoint.sources import Source
-from vevo2.checkpoint.table import Entries
-from vevo2.checkpoint.upload import load_weights
+from vevo2.checkpoint.exported import ExportedModel
+from vevo2.checkpoint.sources import Files, Source
+from vevo2.checkpoint.table import Entries, Entry
+from vevo2.checkpoint.upload import Read, Upload, converter
 from vevo2.device import Device
 from vevo2.job import Job
-from vevo2.lazy import lazy
+from vevo2.lazy import SharedLoad
 
 
 class Stage(ABC):
@@ -21,29 +24,44 @@ class Stage(ABC):
         self.source = source
         self.device = device
         self.storage = storage
+        self._weights = SharedLoad[_engine.Weights]()
 
     @abstractmethod
     def entries(self) -> Entries: ...
 
-    def files(self) -> list[Path]:
+    def files(self, source: Files) -> list[Path]:
         """All that the engine's tensors are made from, the weights first."""
-        return [self.source.file(self.weights_file)]
+        return [source.file(self.weights_file)]
 
-    @lazy
-    def weights(self) -> _engine.Weights:
-        entries = list(self.entries())
-        return load_weights(
-            self.device, self.name, self.files(), entries, self.storage, self.precise
-        )
+    def reader(self, entries: list[Entry]) -> Read:
+        """Gives each tensor in its storage type, without the cache."""
+        if isinstance(self.source, ExportedModel):
+            return self.source.reader(self.name, entries, self.storage)
+        return converter(self.source.file(self.weights_file), entries, self.storage)
 
     @property
     def weights_uploaded(self) -> bool:
-        return "weights" in vars(self)
+        return self._weights.value is not None
 
-    def load(self, job: Job) -> None:
-        """Loads now, so that the time counts as loading and not as the stage's own."""
-        if not self.weights_uploaded:
-            job.tell("download", 0)
-            self.files()
-            with job.stage("load"):
-                _ = self.weights
+    def load(self, job: Job) -> _engine.Weights:
+        """The weights. The time that they take counts as loading, and not as the stage's own."""
+        return self._weights.get(lambda: self._upload(job), job.check)
+
+    def _upload(self, job: Job) -> _engine.Weights:
+        job.tell("download", 0)
+        files = self.files(self.source) if isinstance(self.source, Files) else None
+        with job.stage("load"):
+            entries = list(self.entries())
+            upload = Upload(self.device, self.name, entries, self.storage, self.precise, job.check)
+            return upload.converted(files) if files else upload.stored(self.reader(entries))
+
+    def moved(self, device: Device, storage: str) -> Self:
+        """Itself if nothing changes, or else a twin whose weights are not loaded."""
+        if (device, storage) == (self.device, self.storage):
+            return self
+        twin = copy.copy(self)
+        Stage.__init__(twin, self.source, device, storage)
+        return twin
+
+    def close(self) -> None:
+        self._weights.close()

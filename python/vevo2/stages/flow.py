@@ -55,7 +55,7 @@ class Flow(Stage):
 
     @lazy
     def config(self) -> FlowConfig:
-        model = layout.amphion_model(self.source, f"{layout.FLOW}/config.json")
+        model = layout.amphion_model(self.source, layout.FLOW_CONFIG)
         config = model["flow_matching_transformer"]
         config.expect(mel_dim=MELS, cond_scale_factor=FRAMES_PER_CODE)
         width = config.size("hidden_size")
@@ -95,11 +95,10 @@ class Flow(Stage):
 
     def generate(self, prompt: FlowPrompt, codes: Codes, noise: Floats, job: Job) -> Floats:
         """The mel that follows the prompt, in the shape of `noise`."""
-        self.load(job)
-        steps = schedule(job.flow)
+        weights, steps = self.load(job), schedule(job.flow)
         sizes = _engine.FlowConfig(self.config.layers, self.config.heads, DOUBLINGS)
         all_codes = np.concatenate([prompt.codes, codes])
         with job.stage("flow", len(steps)) as advance:
             return _engine.integrate_flow(
-                self.weights, sizes, all_codes, prompt.mel, noise, steps, advance
+                weights, sizes, all_codes, prompt.mel, noise, steps, advance, job.caller(self.name)
             )

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 
 import numpy as np
-import xxhash
 
 from vevo2 import _engine
 from vevo2.arrays import Codes, Floats
@@ -11,8 +10,6 @@ from vevo2.audio import units
 from vevo2.checkpoint import layout
 from vevo2.checkpoint.config import Config
 from vevo2.checkpoint.table import ConvNext, Entries, Entry, Shape, convolution, linear, vector
-from vevo2.checkpoint.torch_file import read_vectors
-from vevo2.errors import CheckpointError, one_line
 from vevo2.job import Job
 from vevo2.lazy import lazy
 from vevo2.stages.base import Stage
@@ -64,10 +61,10 @@ class AudioTokenizer(Stage):
         yield Entry("codebook.weight", *shape, codebook, "f32", arrange=_unit_rows)
 
     def _encode(self, chroma: Floats, whisper: Floats | None, job: Job) -> Codes:
-        self.load(job)
+        weights, caller = self.load(job), job.caller(self.name)
         with job.stage("codes"):
             layers = self._stack.layers
-            return _engine.encode_codes(self.weights, self.halvings, layers, chroma, whisper)
+            return _engine.encode_codes(weights, self.halvings, layers, chroma, whisper, caller)
 
 
 class ProsodyTokenizer(AudioTokenizer):
@@ -76,7 +73,7 @@ class ProsodyTokenizer(AudioTokenizer):
     halvings = 3
 
     def _read_config(self) -> Config:
-        return layout.amphion_model(self.source, f"{layout.AR}/amphion_config.json")["coco_style"]
+        return layout.amphion_model(self.source, layout.PROSODY_CONFIG)["coco_style"]
 
     def encode(self, chroma: Floats, job: Job) -> Codes:
         return self._encode(chroma, None, job)
@@ -84,11 +81,11 @@ class ProsodyTokenizer(AudioTokenizer):
 
 class ContentStyleTokenizer(AudioTokenizer):
     name = "content_style"
-    weights_file = f"{layout.CONTENT_STYLE}/model.safetensors"
+    weights_file = layout.CONTENT_STYLE_WEIGHTS
     halvings = 2
 
     def _read_config(self) -> Config:
-        return layout.amphion_model(self.source, f"{layout.FLOW}/config.json")["coco"]
+        return layout.amphion_model(self.source, layout.FLOW_CONFIG)["coco"]
 
     @property
     def whisper_width(self) -> int:
@@ -96,21 +93,11 @@ class ContentStyleTokenizer(AudioTokenizer):
 
     @lazy
     def fingerprint(self) -> str:
-        """Equal for two checkpoints whose codes mean the same, wherever their files are."""
-        digest = xxhash.xxh3_128()
-        for path in map(self.source.file, (self.weights_file, layout.WHISPER_STATS)):
-            try:
-                with path.open("rb") as file:
-                    while block := file.read(1 << 20):
-                        digest.update(block)
-            except OSError as error:
-                raise CheckpointError(f"{path} cannot be read: {one_line(error)}") from error
-        return digest.hexdigest()
+        return self.source.fingerprint()
 
     @lazy
-    def _whisper_stats(self) -> list[Floats]:
-        path = self.source.file(layout.WHISPER_STATS)
-        return read_vectors(path, ("mean", "std"), self.whisper_width)
+    def whisper_stats(self) -> list[Floats]:
+        return self.source.whisper_stats(self.whisper_width)
 
     def entries(self) -> Entries:
         width = self.config.size("hidden_size")
@@ -118,7 +105,7 @@ class ContentStyleTokenizer(AudioTokenizer):
         yield from super().entries()
 
     def normalise(self, states: Floats) -> Floats:
-        mean, deviation = self._whisper_stats
+        mean, deviation = self.whisper_stats
         return (states - mean) / deviation
 
     def encode(self, chroma: Floats, whisper_states: Floats, job: Job) -> Codes:

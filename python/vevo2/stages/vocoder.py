@@ -23,7 +23,7 @@ class Vocoder(Stage):
 
     @lazy
     def config(self) -> ConvNext:
-        config = layout.amphion_model(self.source, f"{layout.VOCODER}/config.json")["vocos"]
+        config = layout.amphion_model(self.source, layout.VOCODER_CONFIG)["vocos"]
         config.expect(input_channels=MELS, n_fft=FFT_SIZE, hop_size=HOP, padding="same")
         return ConvNext.read(config)
 
@@ -32,9 +32,9 @@ class Vocoder(Stage):
         yield from linear("head", "head.out", FFT_SIZE + 2, self.config.width, "f16")
 
     def decode(self, mel: Floats, job: Job) -> Floats:
-        self.load(job)
+        weights, caller = self.load(job), job.caller(self.name)
         with job.stage("vocoder"):
-            predicted = _engine.predict_spectrum(self.weights, self.config.layers, mel)
+            predicted = _engine.predict_spectrum(weights, self.config.layers, mel, caller)
             magnitude, phase = np.split(predicted, 2, axis=1)
             np.exp(np.minimum(magnitude, LARGEST_LOG_MAGNITUDE, out=magnitude), out=magnitude)
             pad = (FFT_SIZE - HOP) // 2

@@ -52,7 +52,7 @@ class Whisper(Stage):
 
     @lazy
     def config(self) -> WhisperConfig:
-        config = Config.read(self.source.file("config.json"))
+        config = Config.read(self.source.document("config.json"))
         if config.size("d_model") != self._width:
             raise config.refuse("d_model", f"{self._width} for this checkpoint")
         config.expect(num_mel_bins=WHISPER_MELS, max_source_positions=POSITIONS)
@@ -86,11 +86,11 @@ class Whisper(Stage):
 
     def encode(self, samples: Floats, job: Job) -> Floats:
         """A state for each frame of a clip that fits the window."""
-        self.load(job)
+        weights, caller = self.load(job), job.caller(self.name)
         with job.stage("whisper"):
             config, frames = self.config, len(samples) // units.HOP
             mel = whisper_mel(samples)
-            return _engine.encode_whisper(self.weights, config.layers, config.heads, mel, frames)
+            return _engine.encode_whisper(weights, config.layers, config.heads, mel, frames, caller)
 
 
 def _with_no_key_bias(query: Floats, value: Floats) -> Floats:

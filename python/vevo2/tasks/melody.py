@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vevo2.arrays import Codes, Floats
+from vevo2.arrays import Floats
 from vevo2.audio import cutting
 from vevo2.audio.clip import Clip
 from vevo2.audio.level import levelled
@@ -77,9 +77,9 @@ class Score:
         raise InputError(f"{subject} will not fit one pass of {WINDOW_SECONDS} s: {advice}")
 
 
-def sing_codes(
+def plan(
     pipeline: Pipeline, score: Score, style: Voice | None, voice: Voice | None, job: Job
-) -> Iterator[tuple[Utterance, Codes]]:
+) -> list[Utterance]:
     """With a voice, the melody and the style are each shifted toward it."""
     report = job.report
     if style is not None and style.transcript is None:
@@ -96,7 +96,7 @@ def sing_codes(
         sung = replace(prompt, text=line.text, prosody_codes=np.concatenate([*lead, own]))
         utterances.append(Utterance(sung, 0, (index,)))
     job.planned_parts = len(utterances)
-    yield from Speaker(pipeline.ar, job).speak(utterances)
+    return utterances
 
 
 def perform(
@@ -105,7 +105,8 @@ def perform(
     """Each line starts at its time or, rather than cut off the line before it, just after that."""
     prompt = pipeline.flow_prompt(voice, job)
     written = 0
-    for index, (_, codes) in enumerate(sing_codes(pipeline, score, style, voice, job)):
+    sung = Speaker(pipeline.ar, job).speak(plan(pipeline, score, style, voice, job))
+    for index, (_, codes) in enumerate(sung):
         wave = pipeline.wave(prompt, codes, job, index)
         if score.is_timed:
             first, last = cutting.sounding_span(cutting.frame_powers(wave))

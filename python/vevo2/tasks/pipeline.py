@@ -1,7 +1,8 @@
 """The stages of one model, and the steps that every task is made of."""
 
+import copy
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from vevo2.audio.mel import flow_mel
 from vevo2.audio.units import FRAMES_PER_CODE, WINDOW_SECONDS
 from vevo2.checkpoint.sources import Source
 from vevo2.device import Device
-from vevo2.errors import AudioError
+from vevo2.errors import AudioError, CheckpointError
 from vevo2.job import Job
 from vevo2.lazy import lazy
 from vevo2.options import PitchShift
 from vevo2.stages.ar import ArRuntime
+from vevo2.stages.base import Stage
 from vevo2.stages.flow import Flow, FlowPrompt
 from vevo2.stages.tokenizers import ContentStyleTokenizer, ProsodyTokenizer
 from vevo2.stages.vocoder import Vocoder
@@ -27,13 +29,18 @@ REMEMBERED_CLIPS = 256
 NOISE_STREAM = 0  # the first element of a seed's path; sampling takes another
 
 
+def _tokenizer_storage(storage: Mapping[str, str]) -> str:
+    return "f32" if storage["whisper"] == "f32" else "f16"
+
+
 class Pipeline:
     def __init__(
         self, source: Source, whisper: Source | None, device: Device, storage: dict[str, str]
     ) -> None:
+        self.storage = storage
         self.ar = ArRuntime(source, device, storage["ar"])
-        self.content_style = ContentStyleTokenizer(source, device, storage["whisper"])
-        self.prosody = ProsodyTokenizer(source, device, storage["whisper"])
+        self.content_style = ContentStyleTokenizer(source, device, _tokenizer_storage(storage))
+        self.prosody = ProsodyTokenizer(source, device, _tokenizer_storage(storage))
         self.flow = Flow(source, device, storage["flow"])
         self.vocoder = Vocoder(source, device, storage["vocoder"])
         self._whisper_source = whisper
@@ -42,9 +49,50 @@ class Pipeline:
 
     @lazy
     def whisper(self) -> Whisper:
-        tokenizer = self.content_style
-        width = tokenizer.whisper_width
-        return Whisper(self._whisper_source, tokenizer.device, tokenizer.storage, width)
+        """Which one it is stands in a config that speech with no reference never needs."""
+        width = self.content_style.whisper_width
+        return Whisper(self._whisper_source, self.ar.device, self.storage["whisper"], width)
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Whisper is among them once it has been asked for."""
+        known = [self.ar, self.content_style, self.prosody, self.flow, self.vocoder]
+        return [*known, self.whisper] if "whisper" in vars(self) else known
+
+    def check_codebooks(self) -> None:
+        tokenizer, config = self.ar.tokenizer, self.content_style.config
+        codes = len(tokenizer.content_style_ids)
+        if not codes == config.size("codebook_size") == self.flow.config.codebook_size:
+            raise CheckpointError(
+                f"{tokenizer.path} has {codes} content-style codes, but the codebooks in "
+                f"{config.path} have {config.size('codebook_size')} and "
+                f"{self.flow.config.codebook_size}"
+            )
+
+    def changed(
+        self, device: Device, storage: dict[str, str], context: int | None, job: Job
+    ) -> "Pipeline":
+        """Shares every stage that stays as it is. A loaded one that changes is loaded now."""
+        new = copy.copy(self)
+        new.storage = storage
+        new.ar = self.ar.moved(device, storage["ar"]).with_context(context)
+        new.content_style = self.content_style.moved(device, _tokenizer_storage(storage))
+        new.prosody = self.prosody.moved(device, _tokenizer_storage(storage))
+        new.flow = self.flow.moved(device, storage["flow"])
+        new.vocoder = self.vocoder.moved(device, storage["vocoder"])
+        if "whisper" in vars(new):
+            vars(new)["whisper"] = new.whisper.moved(device, storage["whisper"])
+        if (device, storage["whisper"]) != (self.ar.device, self.storage["whisper"]):
+            new._remembered = {}
+        for before, after in zip(self.stages, new.stages, strict=False):
+            if before.weights_uploaded:
+                after.load(job)
+        return new
+
+    def close(self) -> None:
+        self.ar.device.close()
+        for stage in self.stages:
+            stage.close()
 
     def _remember(self, key: Hashable, compute: Callable[[], Codes]) -> Codes:
         with self._lock:
@@ -98,6 +146,7 @@ class Pipeline:
         return self.flow.generate(prompt, codes, noise, job)[prompt.spare_frames :]
 
     def wave(self, prompt: FlowPrompt, codes: Codes, job: Job, part: int) -> Floats:
+        self.check_codebooks()
         return self.vocoder.decode(self.mel(prompt, codes, job, part), job)
 
 

@@ -36,6 +36,7 @@ def styled_prompt(
     """A prompt that lacks only its text."""
     if style is None or style.transcript is None:
         return PromptParts("")
+    pipeline.check_codebooks()
     if shift:
         codes = pipeline.content_style_codes(style.clip, job, shift)
     else:
@@ -48,15 +49,14 @@ def _part_seconds(pipeline: Pipeline, prompt: PromptParts) -> float:
     by_training = (WINDOW_SECONDS - np.size(prompt.style_codes) / CODE_RATE) / SLOW_SPEAKER
     taken = len(pipeline.ar.prompt_ids(replace(prompt, text="a")))
     # A second takes its codes, and at worst as many tokens of text again.
-    room = (pipeline.ar.config.max_position_embeddings - taken) / (2 * CODE_RATE * SLOW_SPEAKER)
+    room = (pipeline.ar.context - taken) / (2 * CODE_RATE * SLOW_SPEAKER)
     return max(SHORTEST_PART, min(LONGEST_PART, by_training, room))
 
 
-def speak(
-    pipeline: Pipeline, texts: Sequence[str], style: Voice | None, job: Job, streaming: bool = False
-) -> Iterator[tuple[Utterance, Codes]]:
+def plan(
+    pipeline: Pipeline, texts: Sequence[str], style: Voice | None, job: Job
+) -> list[Utterance]:
     prompt = styled_prompt(pipeline, style, job)
-    pipeline.ar.load(job)
     limit = _part_seconds(pipeline, prompt)
     utterances = [
         Utterance(replace(prompt, text=part.text), part.pause, (i,), text_index)
@@ -67,7 +67,7 @@ def speak(
     for i in lasts.values():
         utterances[i] = replace(utterances[i], pause=0)
     job.planned_parts = len(utterances)
-    yield from Speaker(pipeline.ar, job).speak(utterances, first_alone=streaming)
+    return utterances
 
 
 def render_parts(
@@ -86,5 +86,5 @@ def synthesize(
     pipeline: Pipeline, text: str, voice: Voice, style: Voice, job: Job
 ) -> Iterator[Floats]:
     prompt = pipeline.flow_prompt(voice, job)
-    spoken = speak(pipeline, [text], style, job, streaming=True)
+    spoken = Speaker(pipeline.ar, job).speak(plan(pipeline, [text], style, job), first_alone=True)
     yield from render_parts(pipeline, spoken, prompt, job)

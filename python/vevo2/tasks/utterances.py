@@ -54,6 +54,24 @@ class Speaker:
             for utterance, result in zip(group, results, strict=True):
                 yield from self._settle(utterance, result)
 
+    def stream(self, utterances: Sequence[Utterance]) -> Iterator[int]:
+        """Each code as it is drawn. None can be taken back, so a part has one attempt."""
+        waiting = deque(utterances)
+        while group := self._next_group(waiting, 1):
+            (utterance,) = group
+            result = yield from self._ar.stream(self._request(utterance, 0), self._job)
+            if fault := self._fault(utterance, result):
+                raise GenerationError(
+                    f"at {utterance.prompt.text[:60]!r}, the model {fault}: try another seed, or "
+                    "generate_content_style, which tries again by itself"
+                )
+            self._count(utterance, result)
+
+    def _count(self, utterance: Utterance, result: _engine.Generation) -> None:
+        index = utterance.text_index
+        self._used[index] = self._used.get(index, 0) + len(result.codes)
+        self._job.report.parts += 1
+
     def _allowance(self, utterance: Utterance) -> int | None:
         """What is left of the caller's cap, which is for a whole text."""
         cap = self._job.options.max_new_tokens
@@ -98,9 +116,7 @@ class Speaker:
         if fault := self._fault(utterance, result):
             yield from self.speak(_pieces(utterance, fault))
             return
-        index = utterance.text_index
-        self._used[index] = self._used.get(index, 0) + len(result.codes)
-        self._job.report.parts += 1
+        self._count(utterance, result)
         is_last = self._allowance(utterance) == 0
         yield replace(utterance, pause=0) if is_last else utterance, result.codes
 

@@ -1,20 +1,22 @@
 """The AR model's vocabulary."""
 
 from itertools import count, takewhile
-from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from vevo2.arrays import Codes
+from vevo2.checkpoint.config import Document
 from vevo2.errors import CheckpointError, one_line
+
+CONTROLS = "im_start", "endoftext", "content_style_start", "prosody_start", "prosody_end"
 
 
 class TextTokenizer:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, document: Document) -> None:
+        self.path = path = document.path
         try:
-            self._whole = Tokenizer.from_file(str(path))
+            self._whole = Tokenizer.from_str(document.text)
         except Exception as error:  # the library raises nothing narrower
             raise CheckpointError(f"{path} is not a tokenizer: {one_line(error)}") from error
         # A twin that knows no added token, so that text which spells one stays text.
@@ -34,8 +36,21 @@ class TextTokenizer:
     def control(self, name: str) -> int:
         found: int | None = self._whole.token_to_id(f"<|{name}|>")
         if found is None:
-            raise CheckpointError(f"{self._path} has no token <|{name}|>")
+            raise CheckpointError(f"{self.path} has no token <|{name}|>")
         return found
+
+    @property
+    def highest_id(self) -> int:
+        # Text tokens are numbered from 0, and listing them all would slow every start.
+        text_tokens = self._plain.get_vocab_size()
+        return int(
+            max(
+                text_tokens - 1,
+                self.speech_ids.max(),
+                self.prosody_ids.max(),
+                *map(self.control, CONTROLS),
+            )
+        )
 
     def encode(self, text: str) -> list[int]:
         return list(self._plain.encode(text).ids)

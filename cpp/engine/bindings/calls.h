@@ -1,0 +1,55 @@
+// Calls into the engine without Python's lock, and back into Python with it.
+#pragma once
+
+#include <pybind11/functional.h>
+
+#include "bindings/arrays.h"
+
+namespace vevo2 {
+
+// Hands ggml's waiting lines to Python's logging.
+void forward_log();
+
+template <class Call>
+auto without_gil(Call call) {
+    const auto released = [&] {
+        const py::gil_scoped_release release;
+        return call();
+    };
+    try {
+        if constexpr (std::is_void_v<decltype(call())>) {
+            released();
+            forward_log();
+        } else {
+            auto result = released();
+            forward_log();
+            return result;
+        }
+    } catch (const std::exception&) {
+        forward_log();
+        throw;
+    }
+}
+
+// A request's hooks, as Python gives them. Any Python code that runs also sees Ctrl-C.
+struct Caller {
+    Poll poll;
+    std::shared_ptr<const Watcher> watcher;
+};
+
+// Waits for the device, and holds it throughout.
+template <class Call>
+auto on_device(Device& device, const Caller& caller, Call call) {
+    return without_gil([&] {
+        const Turn turn(
+            device, {caller.poll ? Poll(std::cref(caller.poll)) : nullptr, caller.watcher.get()});
+        return call();
+    });
+}
+
+void bind_runtime(py::module_& module);
+void bind_stages(py::module_& module);
+void bind_sampling(py::module_& module);
+void bind_generation(py::module_& module);
+
+}  // namespace vevo2

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+
+#include "generation/sampler.h"
+#include "runtime/device.h"
+
+namespace vevo2 {
+
+struct GenerationRequest {
+    std::vector<int32_t> prompt;
+    SamplerOptions sampling;
+    int max_new_tokens;
+    bool whole_vocabulary;
+    std::shared_ptr<const Watcher> watcher;
+};
+
+// How far a sequence has come.
+struct Generation {
+    std::vector<int32_t> codes;
+    bool finished = false;
+    bool ended = false;            // by an end token, not by the cap
+    int64_t prefilled_tokens = 0;  // fewer than the prompt holds where a prefix was shared
+    double prefill_seconds = 0;
+    double decode_seconds = 0;  // its share of the steps that it was part of
+};
+
+// The parts of a request that may call into Python.
+struct Callbacks {
+    Sampler sampler;
+    std::shared_ptr<const Watcher> watcher;
+};
+
+// Where a request's thread and the token loop meet.
+class Sequence {
+public:
+    explicit Sequence(Callbacks callbacks)
+        : callbacks_(std::make_shared<Callbacks>(std::move(callbacks))) {}
+
+    // Returns once it has finished, has `codes` codes, or the time is up. Throws its failure.
+    Generation wait(size_t codes, std::chrono::duration<double> patience);
+    // Stops it. No callback of its runs after this returns.
+    void release();
+
+    bool released() const { return released_; }
+    // Does nothing once it is released.
+    void with_callbacks(const std::function<void(Callbacks&)>& use);
+    void publish(const Generation& progress);
+    void fail(std::exception_ptr error);
+
+private:
+    std::atomic<bool> released_ = false;
+    std::recursive_mutex calling_;  // Python's collector may release it from inside a callback
+    std::shared_ptr<Callbacks> callbacks_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    Generation published_;
+    size_t awaited_codes_ = 0;
+    std::exception_ptr error_;
+};
+
+}  // namespace vevo2

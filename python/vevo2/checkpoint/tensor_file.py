@@ -1,0 +1,151 @@
+"""GGUF files of the engine's tensors, with a checksum for each: the cache's and exported ones."""
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+import xxhash
+
+from vevo2 import _engine
+from vevo2.arrays import Bytes
+from vevo2.errors import CheckpointError, one_line
+from vevo2.files import refuse_lfs_pointer
+
+ARCHITECTURE = "vevo2"
+CHECKSUMS = "checksums"  # the last tensor: they are known only when all others are written
+GGUF_VERSION = 3
+MOST_TENSORS, MOST_KEYS, LONGEST_NAME = 100_000, 100, 1000
+Metadata = Mapping[str, str | int]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One tensor's name, type and shape."""
+
+    name: str
+    storage: str
+    rows: int
+    columns: int
+
+    @property
+    def size(self) -> int:
+        return _engine.storage_bytes(self.storage, self.rows, self.columns)
+
+
+def write_tensors(
+    path: Path, metadata: Metadata, slots: Sequence[Slot], tensors: Iterable[Bytes]
+) -> None:
+    writer = gguf.GGUFWriter(path, ARCHITECTURE)
+    try:
+        for key, value in metadata.items():
+            if isinstance(value, int):
+                writer.add_uint32(key, value)
+            else:
+                writer.add_string(key, value)
+        for slot in slots:
+            byte_shape = (slot.rows, slot.size // slot.rows)
+            ggml_type = gguf.GGMLQuantizationType[slot.storage.upper()]
+            writer.add_tensor_info(slot.name, byte_shape, np.dtype(np.uint8), slot.size, ggml_type)
+        writer.add_tensor_info(CHECKSUMS, (len(slots),), np.dtype(np.int64), 8 * len(slots))
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        checksums = []
+        for stored in tensors:
+            writer.write_tensor_data(stored)
+            checksums.append(xxhash.xxh3_64_intdigest(stored.data))
+        writer.write_tensor_data(np.array(checksums, np.uint64))
+    finally:
+        writer.close()
+
+
+class _Reader(gguf.GGUFReader):
+    """Stops at what ours never hold: a chat model's lists take many seconds to parse."""
+
+    def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
+        if raw_type == gguf.GGUFValueType.ARRAY:
+            raise ValueError("its metadata holds a list")
+        return super()._get_field_parts(orig_offs, raw_type)
+
+    def _get_tensor_info_field(self, orig_offs: int) -> gguf.ReaderField:
+        if self._get(orig_offs, np.uint64)[0] > LONGEST_NAME:
+            raise ValueError("a tensor's name is too long")
+        return super()._get_tensor_info_field(orig_offs)
+
+
+def _check_start(path: Path) -> None:
+    """Names a foreign file by its first bytes, where every writer puts the architecture."""
+    refuse_lfs_pointer(path)
+    start = struct.Struct("<4sIQQQ20sIQ32s")
+    with path.open("rb") as file:
+        magic, version, tensors, keys, _, key, _, length, value = start.unpack(
+            file.read(start.size)
+        )
+    if magic != b"GGUF":
+        raise CheckpointError(f"{path} is not a GGUF file, nor a checkpoint's folder")
+    if version != GGUF_VERSION:
+        raise CheckpointError(f"{path} has GGUF version {version}; vevo2 reads {GGUF_VERSION}")
+    found = value[:length].decode(errors="replace") if key == b"general.architecture" else "unknown"
+    if found != ARCHITECTURE:
+        raise CheckpointError(
+            f"{path} holds a model of architecture {found!r}: `vevo2 export` writes the GGUF "
+            "files that vevo2 opens"
+        )
+    if tensors > MOST_TENSORS or keys > MOST_KEYS:
+        raise ValueError(f"it claims {tensors} tensors and {keys} keys")
+
+
+class TensorFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            _check_start(path)
+            reader = _Reader(path)
+            self.metadata: Metadata = {
+                key: field.contents() for key, field in reader.fields.items()
+            }
+            self._tensors = {
+                tensor.name: (
+                    tensor.tensor_type.name.lower(),
+                    tensor.shape.tolist(),
+                    tensor.data_offset,
+                )
+                for tensor in reader.tensors
+            }
+            last = reader.tensors[-1] if CHECKSUMS in self._tensors else None
+            checksums = last.data.view(np.uint64).tolist() if last else []
+            self._checksums = dict(zip(self._tensors, checksums, strict=False))
+        except CheckpointError:
+            raise
+        except OSError as error:
+            raise CheckpointError(f"{path} cannot be read: {one_line(error)}") from error
+        except Exception as error:  # the reader checks little, so damage can raise anything
+            raise self._damaged(one_line(error)[:200]) from error
+
+    def _damaged(self, cause: str) -> CheckpointError:
+        return CheckpointError(f"{self.path} is damaged or cut short: {cause}")
+
+    def check(self, slot: Slot) -> None:
+        if slot.name not in self._tensors:
+            raise CheckpointError(f"{self.path} has no tensor {slot.name}")
+        storage, shape, _ = self._tensors[slot.name]
+        if (storage, shape) != (slot.storage, [slot.columns, slot.rows]):
+            raise CheckpointError(
+                f"{self.path}: {slot.name}: expected {slot.storage} of shape "
+                f"{[slot.columns, slot.rows]}, found {storage} of shape {shape}"
+            )
+
+    def read(self, slot: Slot) -> Bytes:
+        """Maps one tensor at a time, so that the file never counts as resident all at once."""
+        self.check(slot)
+        try:
+            stored = np.memmap(self.path, np.uint8, "r", self._tensors[slot.name][2], (slot.size,))
+        except (OSError, ValueError) as error:
+            raise self._damaged(one_line(error)) from error
+        if xxhash.xxh3_64_intdigest(stored.data) != self._checksums.get(slot.name):
+            raise self._damaged(f"{slot.name} does not match its checksum")
+        return stored

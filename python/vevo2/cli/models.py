@@ -1,0 +1,62 @@
+"""The commands that are about a model or the machine, and make no sound."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from vevo2.cli.flags import Json, ModelFlags
+from vevo2.cli.running import progress_bars, say
+from vevo2.errors import EngineError
+
+
+def export(
+    *,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="A name ending in .gguf.")
+    ],
+    loading: ModelFlags,
+) -> None:
+    """Write the whole model, with Whisper's encoder, as one GGUF file for use offline."""
+    from vevo2.checkpoint.sources import LICENCES
+
+    model = loading.load()
+    with progress_bars() as progress:
+        model.export(output, progress=progress)
+    say(f"{output}: {_plain(model.storage)}")
+    if licence := LICENCES.get(name := model.ar.source.name):
+        say(f"It is made from {name}: {licence}.")
+
+
+def info(
+    *,
+    loading: ModelFlags,
+    check: Annotated[
+        bool, Option("--check", help="Run mini on each device, against the CPU.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the devices, the kernels in use and, with --model, the checkpoint."""
+    from vevo2.check import check_devices
+
+    facts, checks = loading.describe(), check_devices(loading.threads) if check else []
+    if as_json:
+        print(json.dumps(facts | ({"check": list(map(asdict, checks))} if check else {})))
+    else:
+        for result in checks:
+            errors = ", ".join(f"{stage} {error:.2%}" for stage, error in result.errors.items())
+            facts[f"check {result.device}"] = f"{'FAILED' if result.failure else 'ok'}  {errors}"
+        for name, value in facts.items():
+            print(f"{name.replace('_', ' '):<19}{_plain(value)}")
+    if failures := [f"{result.device}: {result.failure}" for result in checks if result.failure]:
+        raise EngineError("; ".join(failures))
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_plain(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        between = "\n" + 19 * " " if value and isinstance(value[0], dict) else " "
+        return between.join(map(_plain, value))
+    return str(value)

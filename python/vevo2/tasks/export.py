@@ -1,0 +1,50 @@
+"""Writes a model as one GGUF file."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from vevo2.arrays import Bytes
+from vevo2.checkpoint import layout
+from vevo2.checkpoint.cache import slot_of
+from vevo2.checkpoint.exported import (
+    CODES_FILE,
+    WHISPER_PREFIX,
+    ExportedModel,
+    codes_document,
+    write_model,
+)
+from vevo2.checkpoint.upload import in_threads
+from vevo2.errors import OutputError
+from vevo2.files import PathLike, check_writable, writing_to
+from vevo2.job import Job
+from vevo2.tasks.pipeline import Pipeline
+
+
+def export(pipeline: Pipeline, path: PathLike, job: Job) -> None:
+    source, tokenizer = pipeline.ar.source, pipeline.content_style
+    if Path(path).suffix.lower() != ".gguf":
+        raise OutputError(f"{os.fspath(path)} must end in .gguf")
+    check_writable(path, [source.path] if isinstance(source, ExportedModel) else [])
+
+    job.tell("download", 0)
+    pipeline.check_codebooks()
+    _ = pipeline.ar.repetition_penalty  # no table reads its file
+    documents = {name: source.document(name).text for name in layout.DOCUMENTS}
+    documents[f"{WHISPER_PREFIX}config.json"] = pipeline.whisper.source.document("config.json").text
+    documents[CODES_FILE] = codes_document(tokenizer.fingerprint, tokenizer.whisper_stats)
+    tables = {stage: list(stage.entries()) for stage in pipeline.stages}
+    slots = [slot_of(e, s.storage, f"{s.name}.") for s, entries in tables.items() for e in entries]
+    readers = [(stage.reader(entries), entries) for stage, entries in tables.items()]
+
+    with job.stage("export", len(slots)) as advance, writing_to(path) as file:
+
+        def tensors() -> Iterator[Bytes]:
+            threads = pipeline.ar.device.threads
+            each = (in_threads(read, entries, threads, job.check) for read, entries in readers)
+            for done, stored in enumerate(chain.from_iterable(each), 1):
+                yield stored
+                advance(done)
+
+        write_model(Path(file.name), documents, pipeline.storage, slots, tensors())
