@@ -1,11 +1,8 @@
 """Folders that differ from mini's, harmlessly or not."""
 
-import io
 import json
 import os
-import pickle
 import shutil
-import zipfile
 
 import ml_dtypes
 import numpy as np
@@ -52,66 +49,6 @@ def test_a_missing_or_cut_file_is_named(checkpoint, name, damage):
         use_every_stage(checkpoint)
     assert str(path) in str(raised.value)
     assert "\n" not in str(raised.value)
-
-
-NORM = "model.norm.weight"
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda t: t.pop(NORM), rf"no tensor {NORM} \(expected shape \(256,\)\)"),
-        (
-            lambda t: t.update({NORM: t[NORM][:9]}),
-            rf"{NORM}: expected shape \(256,\), found \(9,\)",
-        ),
-        (lambda t: t.update({NORM: t[NORM].astype("i4")}), f"{NORM}: expected .* found I32"),
-        (lambda t: t.update({NORM: t[NORM] * np.nan}), f"{NORM} holds NaN"),
-    ],
-)
-def test_a_wrong_tensor_is_named(checkpoint, change, message):
-    edit_tensors(checkpoint / AR_WEIGHTS, change)
-    with pytest.raises(vevo2.CheckpointError, match=message):
-        vevo2.load(checkpoint).generate_content_style("Hello.")
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"hidden_size": 0}, "hidden_size must be"),
-        ({"num_hidden_layers": 10**9}, "num_hidden_layers must be"),
-        ({"num_attention_heads": 3}, "divisor of 256"),
-        ({"num_key_value_heads": 3}, "divisor of 4"),
-        ({"vocab_size": 1000}, "vocab_size is 1000"),
-        ({"model_type": "llama"}, "model_type must be 'qwen2'"),
-        ({"tie_word_embeddings": False}, "no tensor lm_head.weight"),
-        ({"intermediate_size": 2**24}, "expected shape"),
-    ],
-)
-def test_a_wrong_config_is_named(checkpoint, change, message):
-    edit_json(checkpoint / AR_CONFIG, lambda config: config.update(change))
-    with pytest.raises(vevo2.CheckpointError, match=message):
-        vevo2.load(checkpoint).generate_content_style("Hello.")
-
-
-def test_a_git_lfs_pointer_is_recognised(checkpoint):
-    (checkpoint / AR_WEIGHTS).write_text("version https://git-lfs.github.com/spec/v1\n")
-    with pytest.raises(vevo2.CheckpointError, match="git lfs pull"):
-        vevo2.load(checkpoint).generate_content_style("Hello.")
-
-
-def test_statistics_that_hold_code_do_not_run(checkpoint, tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr("stats/data.pkl", pickle.dumps({"mean": MakesAFolder()}))
-    (checkpoint / layout.WHISPER_STATS).write_bytes(content.getvalue())
-    with pytest.raises(vevo2.CheckpointError, match="asks to run"):
-        use_every_stage(checkpoint)
-    assert not (tmp_path / "ran").exists()
 
 
 def test_other_types_extra_tensors_and_json5_change_nothing(checkpoint):

@@ -15,6 +15,7 @@ from support import (
     DEVICES,
     GPUS,
     SENTENCES,
+    edit_json,
     generator_of,
     quick,
     relative_error,
@@ -201,3 +202,24 @@ def test_a_seed_gives_the_same_codes_whatever_else_runs(device):
 def test_a_spoken_sentence(device):
     audio = vevo2.load("mini", device).synthesize(SENTENCES[0], options=seeded(), quality="fast")
     assert Judge().error_rate(SENTENCES[:1], [audio.samples]) == 0
+
+
+@pytest.mark.parametrize("device", GPUS)
+def test_heads_too_small_for_flash_attention(checkpoint, device):
+    heads = {"num_attention_heads": 64, "num_key_value_heads": 32, "head_dim": 4}
+    edit_json(checkpoint / layout.AR_CONFIG, lambda config: config.update(heads))
+    model, exact = vevo2.load(checkpoint, device), vevo2.load(checkpoint, "cpu", "f32")
+    ids = np.arange(0, 1400, 35)
+    assert relative_error(model.ar.logits(ids), exact.ar.logits(ids)) < 1.5 * 0.007
+    greedy, parts = seeded(top_k=1, max_new_tokens=5), vevo2.PromptParts("Hi.")
+    assert np.array_equal(*(m.ar.generate_content_style(parts, greedy) for m in (model, exact)))
+
+
+@pytest.mark.parametrize("device", GPUS)
+def test_a_node_that_the_device_lacks_is_an_error(device):
+    if not devices.SOFTWARE.search(devices.gpus()[device].description):
+        pytest.skip("it relies on the software driver's limit of 128 MB for a shader's buffer")
+    spec = _engine.WeightSpec("weight", "f32", 9000, 4096, True)
+    weights = _engine.Weights(Device(device).handle, [spec], False)
+    with pytest.raises(vevo2.EngineError, match="cannot run MUL_MAT"):
+        _engine.apply_linear(weights, np.ones((1, 4096), np.float32), "none")

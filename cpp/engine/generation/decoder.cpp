@@ -17,6 +17,14 @@ constexpr size_t kept_graphs = 32;
 
 int64_t capacity_for(int64_t length) { return GGML_PAD(length + row_bucket, length_bucket); }
 
+const Qwen2Config& checked(const Qwen2Config& config, const Weights& weights) {
+    checked_heads(weights, config.heads);
+    require(config.layers > 0 && config.epsilon >= 0 &&
+                weights.find("layers." + std::to_string(config.layers - 1) + ".qkv.weight"),
+            "the AR model's sizes do not fit its weights");
+    return config;
+}
+
 // Calls `run` with each chunk's tokens, and how many of them are not padding.
 template <class Run>
 void in_chunks(std::span<const int32_t> ids, int32_t slot, int32_t position, Run run) {
@@ -85,7 +93,7 @@ struct Decoder::Pass {
 
 Decoder::Decoder(std::shared_ptr<Weights> weights, const Qwen2Config& config)
     : weights_(std::move(weights)),
-      config_(config),
+      config_(checked(config, *weights_)),
       on_kernels_(attention_kernels(device(), config.heads)),
       cache_(device(), config,
              layer_storage(*weights_) == GGML_TYPE_F32 ? GGML_TYPE_F32 : GGML_TYPE_F16,

@@ -1,28 +1,50 @@
 #include "kernels/kernels.h"
 
-#ifdef VEVO2_AVX_VNNI_KERNELS
+#ifdef VEVO2_X86_KERNELS
 #include <cpuid.h>
 #endif
 
 namespace vevo2 {
 
+#ifdef VEVO2_X86_KERNELS
 extern const Kernels avx2, avx_vnni, avx512_vnni, avx512_bf16;
+
+namespace {
+
+// __builtin_cpu_supports needs a library that Clang does not link on Windows.
+struct Leaf {
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    Leaf(unsigned leaf, unsigned part) { __get_cpuid_count(leaf, part, &a, &b, &c, &d); }
+};
+
+bool has(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// The registers that the operating system saves.
+constexpr unsigned ymm_state = 0x06, zmm_state = 0xe6;
+unsigned saved_state() {
+    unsigned low = 0, high = 0;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+
+}  // namespace
+#endif
 
 std::vector<const Kernels*> supported_kernels() {
     std::vector<const Kernels*> sets;
 #ifdef VEVO2_X86_KERNELS
-    // Every processor with AVX2 and FMA also has F16C.
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
-    if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-        if (__builtin_cpu_supports("avx512bf16")) sets.push_back(&avx512_bf16);
+    const Leaf basic(1, 0), extended(7, 0), newer(7, 1);
+    if (!has(basic.c, bit_OSXSAVE | bit_FMA | bit_F16C) || !has(extended.b, bit_AVX2) ||
+        !has(saved_state(), ymm_state)) {
+        return sets;
+    }
+    if (has(saved_state(), zmm_state) && has(extended.c, bit_AVX512VNNI) &&
+        has(extended.b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL)) {
+        if (has(newer.a, bit_AVX512BF16)) sets.push_back(&avx512_bf16);
         sets.push_back(&avx512_vnni);
     }
 #ifdef VEVO2_AVX_VNNI_KERNELS
-    // Clang before 18 has no name for this feature.
-    unsigned features = 0, unused = 0;
-    __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
-    if (features & bit_AVXVNNI) sets.push_back(&avx_vnni);
+    if (has(newer.a, bit_AVXVNNI)) sets.push_back(&avx_vnni);
 #endif
     sets.push_back(&avx2);
 #endif

@@ -9,6 +9,12 @@
 
 namespace vevo2 {
 
+void Heads::check(int64_t projection_width) const {
+    require(queries > 0 && key_values > 0 && queries % key_values == 0 && size > 0 &&
+                size <= projection_width && (queries + 2 * key_values) * size == projection_width,
+            "the attention heads do not fit the layers' width");
+}
+
 const Kernels* attention_kernels(const Device& device, const Heads& heads) {
     const bool fits = heads.size % block_size == 0 && heads.size <= max_head_size;
     return fits ? device.kernels() : nullptr;
@@ -16,6 +22,8 @@ const Kernels* attention_kernels(const Device& device, const Heads& heads) {
 
 Rope::Rope(Graph& graph, const Heads& heads, Tensor* positions, float base)
     : positions_(positions), base_(base) {
+    require(!positions || (heads.size % 2 == 0 && base > 0),
+            "RoPE needs heads of even size and a positive base");
     if (!positions || !attention_kernels(graph.device(), heads)) return;
     const int64_t half = heads.size / 2, rows = positions->ne[0];
     std::vector<float> speeds(half);

@@ -10,6 +10,7 @@ struct Heads {
     int64_t key_values;
     int64_t size;
 
+    void check(int64_t projection_width) const;
     int64_t query_offset(int64_t head) const { return head * size; }
     int64_t key_offset(int64_t head) const { return (queries + head) * size; }
     int64_t value_offset(int64_t head) const { return (queries + key_values + head) * size; }

@@ -123,7 +123,7 @@ public:
         Tensor* positions = graph_.input(GGML_TYPE_I32, x->ne[1]);
         Tensor* targets = graph_.input(GGML_TYPE_I32, x->ne[1] - prompt_rows);
 
-        const Heads heads{config.heads, config.heads, x->ne[0] / config.heads};
+        const Heads heads = equal_heads(weights, config.heads);
         const FullAttention attend(graph_, heads, lengths, layer_storage(weights),
                                    Rope(graph_, heads, positions, rope_base), GpuAttention::flash);
         Tensor* scales = ggml_reshape_2d(net, ggml_get_rows(net, state.scales, index_), x->ne[0],
@@ -177,6 +177,10 @@ Matrix integrate_flow(const Weights& weights, const FlowConfig& config, const Fl
             "a code is outside the codebook");
     require(request.prompt.count() > 0 && request.noise.count() > 0 && !request.steps.empty(),
             "the flow model needs a prompt, a target and a step");
+    const int64_t width = weights.at("embedding").columns;
+    require(config.doublings >= 0 && config.doublings < 8 &&
+                weights.at("norm_scales.weight").rows == (2 * int64_t{config.layers} + 1) * width,
+            "the flow model's sizes do not fit its weights");
     require(request.prompt.count() + request.noise.count() == std::ssize(request.codes)
                                                                   << config.doublings,
             "the prompt and the noise do not add up to the codes' length");

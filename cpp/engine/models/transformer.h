@@ -28,6 +28,17 @@ Tensor* transformer_block(const Scope& layer, Tensor* x, const Attend& attend,
     return layer.expose("output", x);
 }
 
+inline Heads checked_heads(const Weights& weights, const Heads& heads) {
+    heads.check(weights.at("layers.0.qkv.weight").rows);
+    return heads;
+}
+
+// For attention in which each query head has a key head of its own.
+inline Heads equal_heads(const Weights& weights, int64_t count) {
+    const int64_t width = weights.at("layers.0.qkv.weight").columns;
+    return checked_heads(weights, {count, count, count > 0 ? width / count : 0});
+}
+
 inline ggml_type layer_storage(const Weights& weights) {
     return weights.at("layers.0.qkv.weight").type;
 }

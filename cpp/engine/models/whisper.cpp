@@ -11,6 +11,7 @@ Matrix encode_whisper(const Weights& weights, int layers, int heads, Rows mel, i
     const Scope net(graph, weights);
     Tensor* positions = net.tensor("positions");
     require(mel.count() == 2 * positions->ne[1], "Whisper needs a whole window of mel frames");
+    require(layers > 0, "Whisper needs a layer");
     require(frames <= positions->ne[1], "more frames were asked for than Whisper's window holds");
 
     Tensor* input = graph.input(GGML_TYPE_F32, mel.width, mel.count());
@@ -19,7 +20,7 @@ Matrix encode_whisper(const Weights& weights, int layers, int heads, Rows mel, i
     x = net.expose(
         "input",
         ggml_add(net, convolve(net["conv2"], x, 2, {.activation = Activation::gelu}), positions));
-    const Heads shape{heads, heads, x->ne[0] / heads};
+    const Heads shape = equal_heads(weights, heads);
     const FullAttention attend(graph, shape, {x->ne[1]}, layer_storage(weights),
                                Rope(graph, shape, nullptr, 0), GpuAttention::f32_sums);
     for (int i = 0; i < layers; ++i) {

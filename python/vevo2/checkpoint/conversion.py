@@ -1,5 +1,6 @@
 """From a safetensors file to the engine's tensors, in ggml's standard types."""
 
+import re
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401 (gives numpy, and so safetensors, bfloat16)
@@ -13,6 +14,13 @@ from vevo2.errors import CheckpointError, one_line
 from vevo2.files import refuse_lfs_pointer
 
 FLOAT_TYPES = ("F32", "F16", "BF16")
+LAYER_NUMBER = re.compile(r"(?:(?<=\.layers\.)|(?<=\.convnext\.))\d+")
+
+
+def _further_layers(present: set[str], used: set[str]) -> set[str]:
+    """Unused tensors of a stack that is used. Running only part of it would give noise."""
+    kinds = {LAYER_NUMBER.sub("", name) for name in used if LAYER_NUMBER.search(name)}
+    return {name for name in present - used if LAYER_NUMBER.sub("", name) in kinds}
 
 
 class Converter:
@@ -26,6 +34,9 @@ class Converter:
         except (OSError, SafetensorError) as error:
             raise CheckpointError(f"{path} is damaged or cut short: {one_line(error)}") from error
         present = set(self._file.keys())
+        used = {name for entry in entries for name in entry.sources}
+        if extra := _further_layers(present, used):
+            raise CheckpointError(f"{path} has more layers than its config says: {min(extra)}")
         for name, shape in (source for entry in entries for source in entry.sources.items()):
             if name not in present:
                 raise CheckpointError(f"{path} has no tensor {name} (expected shape {shape})")

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pickletools
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,12 @@ class _Unpickler(pickle.Unpickler):
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._root = archive.namelist()[0].partition("/")[0]
-        super().__init__(io.BytesIO(self._member("data.pkl")))
+        content = self._member("data.pkl")
+        # The unpickler allocates a table as long as the highest slot that the file names.
+        slots = (slot for op, slot, _ in pickletools.genops(content) if op.name.endswith("PUT"))
+        if any(isinstance(slot, int) and slot > len(content) for slot in slots):
+            raise pickle.UnpicklingError("it claims more objects than it holds")
+        super().__init__(io.BytesIO(content))
 
     def _member(self, name: str) -> bytes:
         with self._archive.open(f"{self._root}/{name}") as file:
@@ -50,7 +56,7 @@ def read_vectors(path: Path, names: tuple[str, ...], size: int) -> list[Floats]:
     try:
         with zipfile.ZipFile(path) as archive:
             content = _Unpickler(archive).load()
-        vectors = [np.asarray(content[name], np.float32) for name in names]
+        vectors = [np.fromiter(content[name], np.float32) for name in names]
     except Exception as error:  # pickle documents no limit on what bad data raises
         raise CheckpointError(
             f"{path} is not a torch file of {' and '.join(names)}: {one_line(error)}"

@@ -15,7 +15,7 @@ from vevo2.checkpoint.config import Config
 from vevo2.checkpoint.sources import Files, Source
 from vevo2.checkpoint.table import Entries
 from vevo2.device import Device
-from vevo2.errors import CheckpointError, GenerationError, InputError
+from vevo2.errors import GenerationError, InputError
 from vevo2.job import Job
 from vevo2.lazy import SharedLoad, lazy
 from vevo2.options import GenerationOptions, Hooks, check_range
@@ -55,13 +55,7 @@ class ArRuntime(Stage):
 
     @lazy
     def tokenizer(self) -> TextTokenizer:
-        tokenizer = TextTokenizer(self.source.document(layout.TOKENIZER))
-        if tokenizer.highest_id >= self.config.vocab_size:
-            raise CheckpointError(
-                f"{tokenizer.path} has token id {tokenizer.highest_id}, "
-                f"but config.json's vocab_size is {self.config.vocab_size}"
-            )
-        return tokenizer
+        return TextTokenizer(self.source.document(layout.TOKENIZER), self.config.vocab_size)
 
     @property
     def eos_token_id(self) -> int:

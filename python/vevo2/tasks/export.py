@@ -30,6 +30,7 @@ def export(pipeline: Pipeline, path: PathLike, job: Job) -> None:
 
     job.tell("download", 0)
     pipeline.check_codebooks()
+    pipeline.check_prosody_codebook()
     _ = pipeline.ar.repetition_penalty  # no table reads its file
     documents = {name: source.document(name).text for name in layout.DOCUMENTS}
     documents[f"{WHISPER_PREFIX}config.json"] = pipeline.whisper.source.document("config.json").text

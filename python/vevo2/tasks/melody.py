@@ -82,6 +82,7 @@ def plan(
 ) -> list[Utterance]:
     """With a voice, the melody and the style are each shifted toward it."""
     report = job.report
+    pipeline.check_prosody_codebook()
     if style is not None and style.transcript is None:
         style = None
     if voice is not None:

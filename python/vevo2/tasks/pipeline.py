@@ -60,13 +60,20 @@ class Pipeline:
         return [*known, self.whisper] if "whisper" in vars(self) else known
 
     def check_codebooks(self) -> None:
-        tokenizer, config = self.ar.tokenizer, self.content_style.config
-        codes = len(tokenizer.content_style_ids)
-        if not codes == config.size("codebook_size") == self.flow.config.codebook_size:
+        count = len(self.ar.tokenizer.content_style_ids)
+        self._check_codebook(
+            "content-style", count, self.content_style.config.size("codebook_size")
+        )
+        self._check_codebook("content-style", count, self.flow.config.codebook_size)
+
+    def check_prosody_codebook(self) -> None:
+        count = len(self.ar.tokenizer.prosody_ids)
+        self._check_codebook("prosody", count, self.prosody.config.size("codebook_size"))
+
+    def _check_codebook(self, kind: str, tokens: int, codes: int) -> None:
+        if tokens != codes:
             raise CheckpointError(
-                f"{tokenizer.path} has {codes} content-style codes, but the codebooks in "
-                f"{config.path} have {config.size('codebook_size')} and "
-                f"{self.flow.config.codebook_size}"
+                f"{self.ar.tokenizer.path} has {tokens} {kind} codes, but the configs give {codes}"
             )
 
     def changed(

@@ -1,6 +1,5 @@
 """The AR model's vocabulary."""
 
-from itertools import count, takewhile
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -9,15 +8,16 @@ from vevo2.arrays import Codes
 from vevo2.checkpoint.config import Document
 from vevo2.errors import CheckpointError, one_line
 
-CONTROLS = "im_start", "endoftext", "content_style_start", "prosody_start", "prosody_end"
-
 
 class TextTokenizer:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, vocabulary: int) -> None:
+        self._vocabulary = vocabulary
         self.path = path = document.path
         try:
             self._whole = Tokenizer.from_str(document.text)
-        except Exception as error:  # the library raises nothing narrower
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # the library's panics are not Exceptions
             raise CheckpointError(f"{path} is not a tokenizer: {one_line(error)}") from error
         # A twin that knows no added token, so that text which spells one stays text.
         self._plain = Tokenizer(self._whole.model)
@@ -29,28 +29,23 @@ class TextTokenizer:
         self.speech_ids: Codes = np.append(self.content_style_ids, ends).astype(np.int32)
 
     def _numbered(self, kind: str) -> Codes:
-        self.control(f"{kind}_0")
-        ids = (self._whole.token_to_id(f"<|{kind}_{code}|>") for code in count())
-        return np.fromiter(takewhile(lambda found: found is not None, ids), np.int32)
+        ids = [self.control(f"{kind}_0")]
+        while (found := self._whole.token_to_id(f"<|{kind}_{len(ids)}|>")) is not None:
+            ids.append(found)
+        return np.array(self._checked(ids), np.int32)
+
+    def _checked(self, ids: list[int]) -> list[int]:
+        if (highest := max(ids, default=0)) >= self._vocabulary:
+            raise CheckpointError(
+                f"{self.path} has token id {highest}, but vocab_size is {self._vocabulary}"
+            )
+        return ids
 
     def control(self, name: str) -> int:
         found: int | None = self._whole.token_to_id(f"<|{name}|>")
         if found is None:
             raise CheckpointError(f"{self.path} has no token <|{name}|>")
-        return found
-
-    @property
-    def highest_id(self) -> int:
-        # Text tokens are numbered from 0, and listing them all would slow every start.
-        text_tokens = self._plain.get_vocab_size()
-        return int(
-            max(
-                text_tokens - 1,
-                self.speech_ids.max(),
-                self.prosody_ids.max(),
-                *map(self.control, CONTROLS),
-            )
-        )
+        return self._checked([found])[0]
 
     def encode(self, text: str) -> list[int]:
-        return list(self._plain.encode(text).ids)
+        return self._checked(self._plain.encode(text).ids)
