@@ -36,7 +36,7 @@ def write_models(ar: ArRuntime, folder: Path) -> dict[str, Path]:
     writer.add_vocab_size(config.vocab_size)
     writer.add_tokenizer_model("none")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.QWEN2, config.num_hidden_layers)
-    with safe_open(ar.files()[0], "numpy") as file:
+    with safe_open(ar.source.file(ar.weights_file), "numpy") as file:
         for source in file.keys():  # noqa: SIM118
             name, tensor = names.get_name(source, (".weight", ".bias")), file.get_tensor(source)
             if tensor.ndim == 1:
@@ -58,8 +58,14 @@ def write_models(ar: ArRuntime, folder: Path) -> dict[str, Path]:
 
 
 class Peer:
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, gpu: str | None = None) -> None:
+        """`gpu` is ggml's name for the one device to use."""
         settings = llama_cpp.llama_model_default_params()
+        if gpu:
+            by_name = llama_cpp.llama_cpp._lib["ggml_backend_dev_by_name"]
+            by_name.restype = ctypes.c_void_p
+            self._devices = (ctypes.c_void_p * 2)(by_name(gpu.encode()), None)
+            settings.devices, settings.n_gpu_layers = ctypes.addressof(self._devices), 999
         self._model = llama_cpp.llama_model_load_from_file(bytes(path), settings)
         self._threads = threads
 
@@ -83,6 +89,7 @@ class Peer:
                 batch.n_seq_id[i], batch.seq_id[i][0] = 1, sequence
             if llama_cpp.llama_decode(context, batch):
                 raise RuntimeError("llama.cpp could not decode")
+            llama_cpp.llama_synchronize(context)  # a sampler would wait for the logits
 
         def prefill() -> None:
             for sequence, prompt in enumerate(prompts):

@@ -11,7 +11,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from vevo2.device import Device
+from vevo2.device import thread_count
+
+os.environ.setdefault("VEVO2_DEVICE", "cpu")  # the peers and the limits are the CPU's
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -19,7 +21,7 @@ Key = TypeVar("Key", bound=Hashable)
 def parser_for(description: str | None, runs: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("checkpoint", help="a folder, a hub name or mini")
-    parser.add_argument("--threads", type=int, default=Device().threads)
+    parser.add_argument("--threads", type=int, default=thread_count(None))
     parser.add_argument("--runs", type=int, default=runs)
     return parser
 

@@ -39,6 +39,7 @@ set(GGML_BACKEND_DL ON)
 option(GGML_LLAMAFILE "" ON)
 option(GGML_CUDA_GRAPHS "" ON)
 option(GGML_CUDA_NCCL "" OFF)
+set(GGML_CUDA_FA_QUANTS f16-f16 CACHE STRING "")  # the only kind of keys and values that we use
 # ggml's own thread pool needs no OpenMP runtime, which could clash with one already loaded.
 option(GGML_OPENMP "" OFF)
 option(GGML_BLAS "" OFF)

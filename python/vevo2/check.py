@@ -29,7 +29,7 @@ class DeviceCheck:
     failure: str | None = None
 
 
-def _relative_error(found: Floats, expected: Floats) -> float:
+def relative_error(found: Floats, expected: Floats) -> float:
     return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
 
 
@@ -48,10 +48,10 @@ def compare(pipeline: Pipeline, exact: Pipeline, voice: Voice) -> dict[str, floa
     for each in pipeline, exact:
         each.vocoder.decode(heard, Job(watch={"vocoder.spectrum": lambda _, x: spectra.append(x)}))
     return {
-        "ar": _relative_error(logits, wanted),
-        "sampler": _relative_error(wanted[range(CODES), codes], wanted.max(axis=1)),
-        "flow": _relative_error(*(p.mel(prompt, codes, job, 0) for p in (pipeline, exact))),
-        "vocoder": _relative_error(*spectra),
+        "ar": relative_error(logits, wanted),
+        "sampler": relative_error(wanted[range(CODES), codes], wanted.max(axis=1)),
+        "flow": relative_error(*(p.mel(prompt, codes, job, 0) for p in (pipeline, exact))),
+        "vocoder": relative_error(*spectra),
     }
 
 

@@ -1,6 +1,5 @@
 """The AR model's vocabulary."""
 
-
 import numpy as np
 from tokenizers import Tokenizer
 
