@@ -25,7 +25,7 @@ print(*settings["project"]["dependencies"], *settings["build-system"]["requires"
         "llama_cpp_python-$release/vendor/llama.cpp/ggml"
     # With no back end of its own: it borrows ours, which is its own source, built only once.
     CMAKE_ARGS="-DGGML_BACKEND_DL=ON -DGGML_NATIVE=OFF -DGGML_CPU=OFF -DGGML_OPENMP=OFF
-        -DLLAVA_BUILD=OFF -DLLAMA_BUILD_COMMON=OFF" \
+        -DLLAVA_BUILD=OFF" \
         pip wheel --no-cache-dir --wheel-dir "$kit/wheels" "$work"/llama_cpp_python-*.tar.gz
 }
 

@@ -207,7 +207,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
-@pytest.mark.parametrize(("page", "language"), [("tasks.md", "sh"), ("python.md", "python")])
+@pytest.mark.parametrize(("page", "language"), [("tasks.md", "sh"), ("python.md", "python"), ("embedding.md", "python"), ("gguf.md", "sh")])
 def test_the_docs_examples_run(page, language):
     blocks = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     program = ["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]
