@@ -88,25 +88,29 @@ class Voice:
     @classmethod
     def load(cls, name: PathLike) -> "Voice":
         """From a saved voice's file, or by the name of a saved or bundled voice."""
-        path = voice_names.resolve(name)
-        try:
-            with safe_open(path, "numpy") as file:
-                about = json.loads(file.metadata()[FORMAT])
-                if about["version"] > FORMAT_VERSION:
-                    raise AudioError(f"{path} was saved by a newer vevo2: upgrade to open it")
-                tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-            samples, transcript = tensors.pop("samples"), about["transcript"]
-        except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-            raise AudioError(f"{path} is not a whole saved voice: {one_line(error)}") from error
-        voice = cls(checked_clip(np.asarray(samples, np.float32).ravel(), str(name)), transcript)
-        voice.known_codes = {key.removeprefix("codes."): codes for key, codes in tensors.items()}
-        return voice
+        return read_saved(voice_names.resolve(name), str(name))
+
+
+def read_saved(path: Path, name: str) -> Voice:
+    """`name` stands for the voice in later messages."""
+    try:
+        with safe_open(path, "numpy") as file:
+            about = json.loads(file.metadata()[FORMAT])
+            if about["version"] > FORMAT_VERSION:
+                raise AudioError(f"{path} was saved by a newer vevo2: upgrade to open it")
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        samples, transcript = tensors.pop("samples"), about["transcript"]
+    except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise AudioError(f"{path} is not a whole saved voice: {one_line(error)}") from error
+    voice = Voice(checked_clip(np.asarray(samples, np.float32).ravel(), name), transcript)
+    voice.known_codes = {key.removeprefix("codes."): codes for key, codes in tensors.items()}
+    return voice
 
 
 VoiceLike = Voice | AudioSource
 
 
-def _is_saved_voice(path: Path) -> bool:
+def is_saved_voice(path: Path) -> bool:
     try:
         if not path.is_file():  # looking into a pipe would take its first bytes
             return False
@@ -122,13 +126,16 @@ def as_voice(value: VoiceLike | None, transcript: str | None = None) -> Voice:
         return value
     if value is None:
         value = voice_names.DEFAULT
-    if not (isinstance(value, str | Path) and _is_saved_voice(voice_names.resolve(value))):
+    if not (isinstance(value, str | Path) and is_saved_voice(voice_names.resolve(value))):
         return Voice(value, transcript)
-    saved = Voice.load(value)
+    return with_transcript(Voice.load(value), transcript)
+
+
+def with_transcript(saved: Voice, transcript: str | None) -> Voice:
     if transcript is None:
         return saved
     if saved.transcript is None:  # it may hold only a part of what the text covers
-        raise InputError(f"{value} was saved with no transcript: save it again with one")
+        raise InputError(f"{saved.clip.name} was saved with no transcript: save it again with one")
     retold = Voice(saved.clip, transcript)
     retold.known_codes = saved.known_codes
     return retold

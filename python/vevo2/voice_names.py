@@ -34,12 +34,16 @@ def path_for(name: str) -> Path:
     return saved().get(name.casefold(), voices_folder() / f"{name}{SUFFIX}")
 
 
-def resolve(name: PathLike) -> Path:
-    """A bare name is a voice's, unless no voice has it. Anything else is a path."""
+def every() -> dict[str, Path]:
+    return saved() | bundled()
+
+
+def resolve(name: PathLike, folder: Path = Path()) -> Path:
+    """A bare name is a voice's, unless no voice has it. Anything else is a path from `folder`."""
     if isinstance(name, str) and _NAME.fullmatch(name):
-        named = saved() | bundled()
+        named = every()
         if name.casefold() in named:
             return named[name.casefold()]
-        if not Path(name).exists():
+        if not (folder / name).exists():
             raise AudioError(f"there is no file or voice {name}; the voices are {', '.join(named)}")
-    return user_path(name)
+    return folder / user_path(name)

@@ -77,7 +77,8 @@ def _array_blocks(values: ArrayLike, rate: int, name: str) -> Iterator[Block]:
         yield (array[start : start + rate].astype(np.float32).mean(axis=1) / full_scale), rate
 
 
-def _read_file(file: BinaryIO, name: str) -> Clip:
+def read_file(file: BinaryIO, name: str) -> Clip:
+    """`name` is only for messages."""
     from vevo2.audio.decoding import decode  # FFmpeg is slow to import
 
     if not file.seekable():  # a pipe
@@ -94,11 +95,11 @@ def read_audio(source: AudioSource) -> Clip:
         case (samples, rate) if isinstance(source, tuple):
             return _resampled(_array_blocks(samples, rate, "the array"), "the array")
         case bytes() | bytearray():
-            return _read_file(io.BytesIO(source), "the audio data")
+            return read_file(io.BytesIO(source), "the audio data")
         case str() | os.PathLike():
             try:
                 with user_path(source).open("rb") as file:
-                    return _read_file(file, str(source))
+                    return read_file(file, str(source))
             except OSError as error:
                 raise AudioError(f"{source} cannot be read: {one_line(error)}") from error
     raise AudioError(

@@ -1,5 +1,6 @@
 """Sound on its way out of the model."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO, ClassVar
@@ -28,9 +29,14 @@ class Audio:
     def seconds(self) -> float:
         return len(self.samples) / self.sample_rate
 
+    def as_stream(self) -> "AudioStream":
+        """One chunk, at the output level."""
+        samples = self.samples if self.at_output_level else levelled(self.samples)
+        return AudioStream(iter([samples]), self.report)
+
     def save(self, path: PathLike) -> None:
-        """Writes WAV, FLAC, MP3 or Opus by the extension, at -25 dB RMS."""
-        writing.save([self.samples if self.at_output_level else levelled(self.samples)], path)
+        """Writes WAV, FLAC, MP3, Opus, AAC or raw PCM by the extension, at -25 dB RMS."""
+        self.as_stream().save(path)
 
 
 class AudioStream(Iterator[Audio]):
@@ -66,3 +72,9 @@ class AudioStream(Iterator[Audio]):
     def write(self, file: BinaryIO, extension: str = ".wav") -> None:
         """Writes each chunk as it is made, to a pipe or any open file."""
         writing.write(self._whole(), file, extension)
+
+    def encoded(self, extension: str = ".wav") -> bytes:
+        """What save() would put in a file."""
+        file = io.BytesIO()
+        self.write(file, extension)
+        return file.getvalue()

@@ -1,6 +1,7 @@
 """Encoding results."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -19,6 +20,8 @@ FORMATS = {
     ".flac": ("flac", "flac", None),
     ".mp3": ("mp3", "libmp3lame", 128_000),
     ".opus": ("opus", "libopus", 96_000),
+    ".aac": ("adts", "aac", 96_000),
+    ".pcm": ("s16le", "pcm_s16le", None),
 }
 
 
@@ -58,12 +61,20 @@ class _Sink:
 
 
 def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
-    import av  # slow to import
-
     check_format(f"output{extension}")
-    container, encoder, bit_rate = FORMATS[extension.lower()]
     chunks = iter(chunks)
     first = next(chunks)  # a request that fails before its first sound writes no header
+    with encoding(file, extension) as encode:
+        for chunk in chain([first], chunks):
+            encode(chunk)
+
+
+@contextmanager
+def encoding(file: BinaryIO, extension: str) -> Iterator[Callable[[Floats], None]]:
+    """Yields what to call with each chunk. The file is flushed after each."""
+    import av  # slow to import
+
+    container, encoder, bit_rate = FORMATS[extension.lower()]
     # "bitexact" leaves out FFmpeg's version and Ogg's random serial: one seed gives one file.
     options = {"fflags": "+bitexact", "flush_packets": "1"}
     sink = _Sink(file)
@@ -73,7 +84,9 @@ def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
         if bit_rate:
             stream.bit_rate = bit_rate
         written = 0
-        for chunk in chain([first], chunks):
+
+        def encode(chunk: Floats) -> None:
+            nonlocal written
             for start in range(0, len(chunk), 10 * SAMPLE_RATE):
                 pcm = np.rint(chunk[start : start + 10 * SAMPLE_RATE] * 32768).clip(-32768, 32767)
                 frame = av.AudioFrame.from_ndarray(pcm.astype(np.int16)[None], "s16", "mono")
@@ -81,5 +94,7 @@ def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
                 output.mux(stream.encode(frame))
                 written += len(pcm)
             sink.flush()
+
+        yield encode
         output.mux(stream.encode(None))
     sink.flush()

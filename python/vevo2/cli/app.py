@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from vevo2.cli import commands, voices
+from vevo2.cli import batch, commands, serve, voices
 from vevo2.cli.flags import with_flag_groups
 from vevo2.errors import Vevo2Error
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in commands.ALL:
+for command in (*commands.ALL, batch.batch, serve.serve):
     app.command()(with_flag_groups(command))
 
 voice_app = typer.Typer(help="Save, list and remove named voices.")

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from vevo2.cli.flags import RenderFlags
-from vevo2.errors import OutputError, one_line
+from vevo2.errors import InputError, OutputError, one_line
 from vevo2.options import Controls, ProgressCallback
 
 if TYPE_CHECKING:
@@ -68,6 +69,13 @@ def progress_bars() -> Iterator[ProgressCallback | None]:
         bars.stop()
 
 
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(
+            f'this needs the {extra} extra: in vevo2\'s folder, run pip install ".[{extra}]"'
+        )
+
+
 def warn_if_demo(model_name: str | None, voice: "Voice") -> None:
     from vevo2 import voice_names
 
@@ -106,14 +114,14 @@ class Run:
         voice: "Voice | None" = None,
         shifts_pitch: bool = False,
     ) -> None:
-        from vevo2 import Audio, AudioStream
+        from vevo2 import Audio
 
         flags = self._flags
         model = flags.loading.load()
         with progress_bars() as progress:
             result = task(model, self._controls | {"progress": progress})
             if isinstance(result, Audio):
-                result = AudioStream(iter([result.samples]), result.report)
+                result = result.as_stream()
             if voice is not None:
                 warn_if_demo(flags.loading.model, voice)
             if self._to_pipe:

@@ -1,0 +1,1 @@
+"""`vevo2 batch`: many jobs from a manifest or a folder, here or on Ray."""

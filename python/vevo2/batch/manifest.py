@@ -1,0 +1,180 @@
+"""Rows of named cells: from a table as a spreadsheet saves it, JSON Lines, or a folder."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+from vevo2.errors import InputError, one_line
+from vevo2.orders import FIELDS
+
+COLUMNS = ("task", "output", "text_file", *FIELDS)
+LARGEST_BYTES = 100_000_000
+MOST_ROWS = 200_000
+TITLE_LINES = 50  # how far down the header may be
+DELIMITERS = ",;\t|"
+AUDIO_SUFFIXES = re.compile(
+    r"\.(wave?|flac|mp[234]|og[ga]|opus|m4[ab]|aac|webm|aif[fc]?|wma|amr|caf|au|mk[av]|mov|3gp)",
+    re.IGNORECASE,
+)
+_REMARKS = re.compile(r"#.*|notes?|comments?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str  # for messages
+    cells: dict[str, str]  # none is blank
+    problem: str | None = None
+
+
+def _column(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "_", heading.replace("\ufeff", "").strip().casefold())
+
+
+def _check_columns(columns: Iterable[str]) -> None:
+    for column, count in Counter(columns).items():
+        if _REMARKS.fullmatch(column):
+            continue
+        if column not in COLUMNS:
+            near = get_close_matches(column, COLUMNS, 1)
+            raise InputError(
+                f"there is no column {column!r:.60}: use {', '.join(near or COLUMNS)}, "
+                "or put # before its name to have it ignored"
+            )
+        if count > 1:
+            raise InputError(f"there are {count} columns named {column}")
+
+
+def _cells(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {column: cell.strip() for column, cell in pairs if column in COLUMNS and cell.strip()}
+
+
+def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_header(lines: list[str]) -> tuple[int, str]:
+    """The line and the delimiter that name the most columns."""
+
+    def score(candidate: tuple[int, str]) -> int:
+        headings = next(_records([lines[candidate[0]]], candidate[1], strict=False), [])
+        return len(set(map(_column, headings)) & set(COLUMNS))
+
+    candidates = [(at, mark) for at in range(min(len(lines), TITLE_LINES)) for mark in DELIMITERS]
+    at, delimiter = max(candidates, key=score)
+    if not score((at, delimiter)):
+        raise InputError("no row names the columns, such as text, voice, source and output")
+    # With one column nothing needs a delimiter, so a comma in its text may be unquoted.
+    return at, delimiter if delimiter in lines[at] else "\x1f"
+
+
+def _table_rows(lines: list[str]) -> Iterator[Row]:
+    at, delimiter = _find_header(lines)
+    csv.field_size_limit(LARGEST_BYTES)
+    records, number = _records(lines[at:], delimiter, strict=True), at + 1
+    try:
+        columns = list(map(_column, next(records)))
+        while not columns[-1]:
+            columns.pop()
+        _check_columns(filter(None, columns))
+        number += 1
+        for record in records:
+            label = f"row {number}"
+            if stray := "".join(record[len(columns) :]).strip():
+                advice = f"put quotes around a text that holds {delimiter!r}"
+                yield Row(label, {}, f"{stray!r:.40} is past the last column: {advice}")
+            elif list(map(_column, record[: len(columns)])) != columns:  # joined files repeat it
+                yield Row(label, _cells(zip(columns, record, strict=False)))
+            number += 1
+    except csv.Error as error:
+        advice = 'a cell that starts with " must end with one, and doubles each inside it'
+        raise InputError(f"row {number} has unbalanced quotes: {advice}") from error
+    except InputError as error:
+        raise InputError(f"row {number}: {error}") from error
+
+
+def _json_cells(line: str) -> dict[str, str]:
+    try:
+        pairs = json.loads(line, object_pairs_hook=tuple, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "it is too deep")
+        raise InputError(f"a line must be one whole JSON object ({cause})") from error
+    if not isinstance(pairs, tuple):
+        raise InputError("a line must be one JSON object, not a list or a value")
+    named = [(_column(key), value) for key, value in pairs if value is not None]
+    _check_columns(column for column, _ in named)
+    for column, value in named:
+        if column in COLUMNS and not isinstance(value, str):
+            raise InputError(f"{column} must be a string or a number")
+    return _cells(named)
+
+
+def _json_rows(lines: list[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        try:
+            yield Row(f"row {number}", _json_cells(line.strip() or "{}"))
+        except InputError as error:
+            yield Row(f"row {number}", {}, str(error))
+
+
+def _read_lines(path: Path) -> list[str]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_BYTES + 1)
+        if len(content) > LARGEST_BYTES:
+            raise InputError(f"it is larger than the limit of {LARGEST_BYTES // 10**6} MB")
+        return list(io.StringIO(content.decode("utf-8-sig"), newline=None)) or [""]
+    except UnicodeDecodeError as error:
+        raise InputError('it is not UTF-8 text: save it as "CSV UTF-8"') from error
+    except OSError as error:
+        raise InputError(f"it cannot be read: {one_line(error)}") from error
+
+
+def _file_rows(path: Path) -> Iterator[Row]:
+    lines = _read_lines(path)
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or lines[0].startswith("{")
+    return _json_rows(lines) if is_json else _table_rows(lines)
+
+
+def _audio_files(folder: Path, outputs: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be read: {one_line(error)}")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = [
+            name for name in folders if name[0] != "." and Path(parent, name).resolve() != outputs
+        ]
+        for name in files:
+            if name[0] != "." and AUDIO_SUFFIXES.fullmatch(Path(name).suffix):
+                yield Path(parent, name).relative_to(folder)
+
+
+def _folder_rows(folder: Path, outputs: Path, extension: str) -> Iterator[Row]:
+    if folder.resolve() == outputs.resolve():
+        raise InputError("it is the output folder too: choose another for the results")
+    files = sorted(islice(_audio_files(folder, outputs.resolve()), MOST_ROWS + 1))
+    stems = Counter(str(file.with_suffix("")).casefold() for file in files)
+    for file in files:
+        stem = str(file.with_suffix(""))
+        name = stem if stems[stem.casefold()] == 1 else str(file)  # a.mp3 beside a.wav
+        yield Row(str(file), {"source": f"./{file}", "output": name + extension})
+
+
+def read_rows(path: Path, outputs: Path, extension: str) -> list[Row]:
+    try:
+        found = _folder_rows(path, outputs, extension) if path.is_dir() else _file_rows(path)
+        rows = list(islice((row for row in found if row.cells or row.problem), MOST_ROWS + 1))
+        if len(rows) > MOST_ROWS:
+            raise InputError(f"it has more than the limit of {MOST_ROWS:,} rows")
+        if not rows:
+            raise InputError("it holds no audio files" if path.is_dir() else "it has no rows")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return rows

@@ -1,0 +1,164 @@
+"""Checks every row, and makes jobs of them. It loads no model and writes nothing."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import xxhash
+
+from vevo2 import Voice, voice_names
+from vevo2.batch.manifest import Row
+from vevo2.batch.outputs import Claims, output_name
+from vevo2.batch.record import Record, checksum_of
+from vevo2.errors import InputError, Vevo2Error, one_line
+from vevo2.files import user_path
+from vevo2.orders import RECORDINGS, TASKS, VOICES, Order
+from vevo2.text_files import read_text_file
+from vevo2.voice import as_voice, is_saved_voice, read_saved, with_transcript
+
+
+@dataclass(frozen=True)
+class VoiceFile:
+    path: Path
+    transcript: str | None
+
+    def load(self) -> Voice:
+        if is_saved_voice(self.path):
+            return with_transcript(read_saved(self.path, self.path.stem), self.transcript)
+        return as_voice(self.path, self.transcript)
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    output: str  # from the output folder
+    order: Order  # with its seed
+    voices: dict[str, VoiceFile]
+    recording: Path | None
+    fingerprint: str  # of all that its sound depends on
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the command line says for every row."""
+
+    defaults: Mapping[str, object]  # for the fields that a row leaves blank
+    seed: int
+    extension: str
+    model: str  # differs when the model does
+
+
+def _task_of(cells: Mapping[str, str]) -> str:
+    if "melody" in cells:
+        return "sing"
+    if "source" not in cells:
+        return "synthesize"
+    return "edit" if "source_text" in cells else "restyle" if "style" in cells else "convert"
+
+
+def _slashed(cell: str) -> str:
+    return cell.replace("\\", "/")
+
+
+class Planner:
+    def __init__(self, manifest: Path, settings: Settings) -> None:
+        self._folder = manifest if manifest.is_dir() else manifest.parent
+        self._settings = settings
+        self._inputs = {manifest}
+        self._checksum = cache(self._read_checksum)
+        self._voice = cache(self._check_voice)
+        self.problems: dict[str, str] = {}  # by row
+
+    @contextmanager
+    def _noting_problems(self, label: str) -> Iterator[None]:
+        try:
+            yield
+        except (Vevo2Error, OSError, ValueError) as error:  # the last two are a path's
+            self.problems[label] = one_line(error)
+
+    def _read_checksum(self, path: Path) -> str:
+        self._inputs.add(path)
+        if not path.is_file():
+            raise InputError(f"there is no file {path}")
+        try:
+            return checksum_of(path)
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {one_line(error)}") from error
+
+    def _check_voice(self, name: str, transcript: str | None) -> tuple[VoiceFile, bool] | str:
+        """The file and whether it gives a style, or the problem: many rows may share either."""
+        try:
+            file = VoiceFile(voice_names.resolve(_slashed(name), self._folder), transcript)
+            self._checksum(file.path)
+            return file, file.load().transcript is not None
+        except InputError as error:
+            return str(error)
+
+    def _voices(self, order: Order, fields: Mapping[str, object]) -> dict[str, VoiceFile]:
+        names = {"voice": voice_names.DEFAULT} | dict(fields)
+        voices = {}
+        for role in VOICES:
+            if role in names and TASKS[order.task].takes(role):
+                found = self._voice(str(names[role]), order.transcript_of(role))
+                if isinstance(found, str):
+                    raise InputError(found)
+                voices[role], has_style = found
+                if not has_style and (role == "style" or (order.task == "convert" and order.text)):
+                    raise InputError(f"{names[role]} gives a style only with its {role}_text")
+        return voices
+
+    def _path(self, cell: str) -> Path:
+        return self._folder / user_path(_slashed(cell))
+
+    def _fields(self, task: str, cells: dict[str, str]) -> dict[str, object]:
+        if file := cells.pop("text_file", None):
+            if "text" in cells:
+                raise InputError("give text or text_file, not both")
+            self._inputs.add(self._path(file))
+            cells["text"] = read_text_file(str(self._path(file).absolute()))
+        defaults = {
+            field: value
+            for field, value in self._settings.defaults.items()
+            if task in TASKS and TASKS[task].takes(field)
+        }
+        if "voice" in cells or "voice_text" in cells:  # the two belong together
+            defaults.pop("voice_text", None)
+        return defaults | cells
+
+    def _job(self, row: Row, number: int) -> Job:
+        if row.problem:
+            raise InputError(row.problem)
+        cells, settings = dict(row.cells), self._settings
+        task, named = cells.pop("task", _task_of(cells)).lower(), cells.pop("output", None)
+        output = output_name(named or f"{number:04}", settings.extension)
+        fields = self._fields(task, cells)
+        order = Order.read(task, fields)
+        if order.options.seed is None:
+            # Neither the row's place nor its format counts, and two takes of one text differ.
+            words = " ".join((order.text or "").split())
+            identity = settings.seed, named and os.path.splitext(output)[0], words  # noqa: PTH122
+            seed = xxhash.xxh32_intdigest(ascii(identity).encode())
+            order = replace(order, options=replace(order.options, seed=seed))
+        voices = self._voices(order, fields)
+        recording = next((self._path(cells[f]) for f in RECORDINGS if f in cells), None)
+        contents = [self._checksum(voice.path) for voice in voices.values()]
+        contents += [self._checksum(recording)] if recording else []
+        fingerprint = xxhash.xxh3_128_hexdigest(ascii((settings.model, order, contents)).encode())
+        return Job(row.label, output, order, voices, recording, fingerprint)
+
+    def unfinished_jobs(self, rows: list[Row], record: Record) -> list[Job]:
+        """Of use only if there are no `problems` afterwards."""
+        jobs, unfinished = [], []
+        for number, row in enumerate(rows, 1):
+            with self._noting_problems(row.label):
+                jobs.append(self._job(row, number))
+        claims = Claims(record.folder, self._inputs)
+        for job in jobs:
+            with self._noting_problems(job.label):
+                claims.claim(job.output, job.label)
+                if record.fingerprint_of(job.output) != job.fingerprint:
+                    unfinished.append(job)
+        return unfinished

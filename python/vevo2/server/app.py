@@ -1,0 +1,113 @@
+"""The routes."""
+
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from vevo2 import Model, named_voices
+from vevo2.errors import CancelledError
+from vevo2.orders import TASKS
+from vevo2.server import bodies, speech, voices
+from vevo2.server.access import Access
+from vevo2.server.bodies import Fields
+from vevo2.server.errors import Refusal, refusal_for
+from vevo2.server.guard import Guard
+from vevo2.server.queue import Place, Queue
+from vevo2.server.rendering import Rendering
+from vevo2.server.replies import Reply
+
+PAGE = Path(__file__).with_name("page")
+
+
+def make_app(model: Model, access: Access, most_waiting: int) -> FastAPI:
+    # FastAPI's own pages would load scripts from elsewhere.
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(Guard, access)
+    app.add_exception_handler(HTTPException, lambda _, error: refusal_for(error).response())
+    queue, started = Queue(most_waiting), int(time.time())
+    model_names = dict.fromkeys([Path(str(model.describe()["model"])).name, "vevo2"])
+
+    # These two are held until the reply has been sent.
+    async def take_place(request: Request) -> AsyncIterator[Place]:
+        async with queue.place(request) as place:
+            yield place
+
+    async def read_form(
+        request: Request, place: Annotated[Place, Depends(take_place)]
+    ) -> AsyncIterator[Fields]:
+        async with bodies.reading_form(request) as fields:
+            try:
+                yield fields
+            finally:
+                await place.leave()
+
+    async def render(
+        request: Request, place: Place, task: str, fields: Fields, as_openai: bool
+    ) -> Response:
+        speech.check_model(fields.pop("model", "vevo2"), model_names)
+        reply = Reply.take_from(fields, "mp3" if as_openai else "wav")
+        # In HTTP/1.0, a stream that breaks looks like one that has ended.
+        in_parts = reply.comes_in_parts(as_openai) and request.scope["http_version"] != "1.0"
+        work = Rendering(model, task, fields, f".{reply.audio_format}", in_parts)
+        return await reply.response(place.run(work))
+
+    @app.post("/v1/audio/speech")
+    async def create_speech(
+        request: Request, place: Annotated[Place, Depends(take_place)]
+    ) -> Response:
+        fields = speech.synthesis_fields(await bodies.read_json(request))
+        return await render(request, place, "synthesize", fields, as_openai=True)
+
+    @app.post("/v1/tasks/{task}")
+    async def perform_task(
+        request: Request,
+        task: str,
+        place: Annotated[Place, Depends(take_place)],
+        fields: Annotated[Fields, Depends(read_form)],
+    ) -> Response:
+        if task not in TASKS:
+            raise Refusal(404, f"there is no such task; the tasks are {', '.join(TASKS)}")
+        return await render(request, place, task, fields, as_openai=False)
+
+    @app.get("/v1/audio/voices")
+    def list_voices() -> Fields:
+        return {"object": "list", "data": list(map(voices.shown, named_voices.describe_all()))}
+
+    @app.post("/v1/audio/voices")
+    async def add_voice(
+        place: Annotated[Place, Depends(take_place)], fields: Annotated[Fields, Depends(read_form)]
+    ) -> Fields:
+        async for voice in place.run(voices.adding(model, fields)):
+            return voice
+        raise CancelledError("the client left")
+
+    @app.delete("/v1/audio/voices/{name}")
+    def remove_voice(name: str) -> Fields:
+        named_voices.remove(name)
+        return {"id": name, "object": "audio.voice.deleted", "deleted": True}
+
+    @app.get("/v1/models/{name}")
+    async def describe_model(name: str) -> Fields:
+        speech.check_model(name, model_names)
+        return {"id": name, "object": "model", "created": started, "owned_by": "vevo2"}
+
+    @app.get("/v1/models")
+    async def list_models() -> Fields:
+        return {"object": "list", "data": [await describe_model(name) for name in model_names]}
+
+    @app.get("/health")
+    async def health() -> Fields:
+        return {"status": "ok", "requests": queue.taken, "capacity": queue.capacity}
+
+    @app.get("/")
+    async def page() -> Response:
+        return FileResponse(PAGE / "index.html")
+
+    app.mount("/page", StaticFiles(directory=PAGE))
+    return app

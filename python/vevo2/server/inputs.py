@@ -1,0 +1,54 @@
+"""Voices and recordings from a request: names and uploads, never a path or a URL."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from starlette.datastructures import UploadFile
+
+from vevo2 import Voice, voice_names
+from vevo2.audio.clip import Clip
+from vevo2.audio.reading import read_file
+from vevo2.orders import FieldError, blaming
+from vevo2.voice import read_saved, with_transcript
+
+VOICES_KEPT = 32
+
+
+def upload(field: str, value: object) -> UploadFile:
+    if not isinstance(value, UploadFile):
+        raise FieldError(field, f"{field} must be an uploaded file")
+    return value
+
+
+def recording(field: str, file: UploadFile) -> Clip:
+    with blaming(field):
+        return read_file(file.file, f"the {field.replace('_', ' ')}")
+
+
+def voice_source(field: str, value: object) -> UploadFile | Path:
+    if isinstance(value, UploadFile):
+        return value
+    if isinstance(value, dict) and value.keys() == {"id"}:  # OpenAI's form for a custom voice
+        value = value["id"]
+    named = voice_names.every()
+    if isinstance(value, str) and (path := named.get(value.strip().casefold())):
+        return path
+    names = ", ".join(path.stem for path in named.values())
+    raise FieldError(field, f"there is no voice {value!r:.80}; the voices are {names}")
+
+
+@lru_cache(VOICES_KEPT)
+def _shared_voice(path: Path, _version: object) -> Voice:
+    """Requests share one object, which remembers its codes."""
+    return read_saved(path, path.stem)
+
+
+def voice(field: str, source: UploadFile | Path, transcript: str | None) -> Voice:
+    with blaming(field):
+        if isinstance(source, UploadFile):
+            return Voice(recording(field, source), transcript)
+        try:
+            state = source.stat()
+        except FileNotFoundError:
+            raise FieldError(field, f"the voice {source.stem} has been removed") from None
+        return with_transcript(_shared_voice(source, (state.st_ino, state.st_ctime_ns)), transcript)

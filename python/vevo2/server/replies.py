@@ -1,0 +1,108 @@
+"""Sound on its way to the client: a file, a stream of bytes, or server-sent events."""
+
+import base64
+import json
+from collections.abc import AsyncIterator, Collection, Iterator
+from dataclasses import asdict, dataclass
+
+from fastapi.responses import StreamingResponse
+
+from vevo2.errors import CancelledError
+from vevo2.orders import FieldError
+from vevo2.server.bodies import Fields
+from vevo2.server.errors import refusal_for
+from vevo2.server.rendering import News, Progress, Sound
+
+MEDIA_TYPES = {
+    "mp3": "audio/mpeg",
+    "opus": "audio/ogg",
+    "aac": "audio/aac",
+    "flac": "audio/flac",
+    "wav": "audio/wav",
+    "pcm": "audio/pcm",
+}
+STREAM_FORMATS = ("audio", "sse", "progress")
+# Short enough for readers that limit an event's line to 64 KiB.
+BLOCK_BYTES = 48_000
+
+
+def _choice(fields: Fields, field: str, choices: Collection[str]) -> str | None:
+    value = fields.pop(field, None)
+    if value is None:
+        return None
+    if not (isinstance(value, str) and value.lower() in choices):
+        raise FieldError(field, f"{field} must be one of {', '.join(choices)}, not {value!r:.80}")
+    return value.lower()
+
+
+def _blocks(content: bytes) -> Iterator[bytes]:
+    return (content[at : at + BLOCK_BYTES] for at in range(0, len(content), BLOCK_BYTES))
+
+
+def _event(kind: str, **content: object) -> bytes:
+    return f"data: {json.dumps({'type': kind} | content)}\n\n".encode()
+
+
+async def _sounds(first: Sound, news: AsyncIterator[News]) -> AsyncIterator[Sound]:
+    yield first
+    async for item in news:
+        if isinstance(item, Sound):
+            yield item
+
+
+async def _bytes(sounds: AsyncIterator[Sound]) -> AsyncIterator[bytes]:
+    async for sound in sounds:
+        for block in _blocks(sound.content):
+            yield block
+
+
+async def _events(news: AsyncIterator[News]) -> AsyncIterator[bytes]:
+    report = None
+    try:
+        async for item in news:
+            if isinstance(item, Progress):
+                yield _event("progress", **asdict(item))
+                continue
+            report = item.report
+            for block in _blocks(item.content):
+                yield _event("speech.audio.delta", audio=base64.b64encode(block).decode())
+    except Exception as error:
+        yield _event("error", **refusal_for(error).content())
+        if report is not None:  # a client that only joins the deltas must notice too
+            raise CancelledError("the reply is incomplete") from error
+        return
+    assert report is not None
+    usage = {"input_tokens": report.prompt_tokens, "output_tokens": report.new_tokens}
+    usage["total_tokens"] = sum(usage.values())
+    # As a string, because JavaScript's numbers lose a long seed's last digits.
+    yield _event("speech.audio.done", usage=usage, seed=str(report.seed))
+
+
+@dataclass(frozen=True)
+class Reply:
+    audio_format: str
+    stream_format: str | None
+
+    @classmethod
+    def take_from(cls, fields: Fields, default_format: str) -> "Reply":
+        audio_format = _choice(fields, "response_format", MEDIA_TYPES) or default_format
+        return cls(audio_format, _choice(fields, "stream_format", STREAM_FORMATS))
+
+    def comes_in_parts(self, by_default: bool) -> bool:
+        if self.stream_format is None:
+            # Many readers refuse a FLAC file whose header lacks its length.
+            return by_default and self.audio_format != "flac"
+        return self.stream_format != "progress"
+
+    async def response(self, news: AsyncIterator[News]) -> StreamingResponse:
+        if self.stream_format == "progress":
+            return StreamingResponse(_events(news), media_type="text/event-stream")
+        # Until there is sound, a failure can still have its own status.
+        while not isinstance(first := await anext(news), Sound):
+            pass
+        sounds, headers = _sounds(first, news), {"X-Seed": str(first.report.seed)}
+        if self.stream_format == "sse":
+            return StreamingResponse(_events(sounds), 200, headers, "text/event-stream")
+        if first.is_whole:
+            headers["Content-Length"] = str(len(first.content))
+        return StreamingResponse(_bytes(sounds), 200, headers, MEDIA_TYPES[self.audio_format])

@@ -1,0 +1,56 @@
+"""Saved voices, in the shape of OpenAI's custom voices."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+from vevo2 import Model, named_voices
+from vevo2.orders import FieldError, blaming
+from vevo2.server import inputs
+from vevo2.server.bodies import Fields
+from vevo2.server.queue import Work
+from vevo2.text.cleaning import check_text
+
+
+def shown(facts: Fields) -> Fields:
+    """With no path of the server's."""
+    path, created = str(facts["path"]), 0
+    with suppress(FileNotFoundError):  # removed since it was listed
+        created = int(Path(path).stat().st_mtime)
+    voice = {key: value for key, value in facts.items() if key != "path"}
+    if "error" in voice:
+        voice["error"] = str(voice["error"]).replace(path, str(facts["name"]))
+    return voice | {
+        "id": facts["name"],
+        "object": "audio.voice",
+        "type": "audio_sample",
+        "created_at": created,
+    }
+
+
+def adding(model: Model, fields: Fields) -> Work[Fields]:
+    if fields.pop("type", "audio_sample") != "audio_sample":
+        raise FieldError("type", "type must be audio_sample: a voice is made from a recording")
+    name, transcript = fields.pop("name", None), fields.pop("transcript", None)
+    sample = inputs.upload("audio_sample", fields.pop("audio_sample", None))
+    for field in fields:
+        raise FieldError(field, f"a voice has name, audio_sample and transcript, and no {field!r}")
+    if not isinstance(name, str):
+        raise FieldError("name", "a voice needs a name")
+    name = name.strip()
+    with blaming("name"):
+        named_voices.place_for(name)
+    if transcript is not None:
+        with blaming("transcript"):
+            check_text(transcript, "the transcript")
+
+    def add(tell: Callable[[Fields], object], cancel: Event) -> None:
+        voice = inputs.voice(
+            "audio_sample", sample, None if transcript is None else str(transcript)
+        )
+        model.encode_voice(voice)
+        if not cancel.is_set():
+            tell(shown(named_voices.describe(named_voices.add(name, voice, model))))
+
+    return add

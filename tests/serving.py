@@ -1,0 +1,56 @@
+"""A real server process, for the tests and the benchmark."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import openai
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    url: str
+    http: httpx2.Client
+    log: Path
+
+    def client(self, key="unused"):
+        return openai.OpenAI(
+            base_url=f"{self.url}/v1", api_key=key, max_retries=0, http_client=self.http
+        )
+
+    def wait_for_requests(self, count):
+        wait_until(lambda: self.http.get("/health").json()["requests"] == count)
+
+
+@contextmanager
+def serving(*arguments, model="mini", threads=1, program=("-m", "vevo2"), **environment):
+    """On a free port, with voices of its own."""
+    command = [sys.executable, *program, "serve", "--port", "0", "--model", model]
+    command += ["--threads", str(threads), *arguments]
+    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as errors:
+        environment = os.environ | {"VEVO2_API_KEY": "", "VEVO2_VOICES": folder} | environment
+        with subprocess.Popen(command, stderr=errors, env=environment) as process:
+            try:
+                wait_until(lambda: "Listening on" in log.read_text() or process.poll() is not None)
+                assert process.poll() is None, log.read_text()
+                url = log.read_text().split()[-1]
+                with httpx2.Client(base_url=url, timeout=300, trust_env=False) as http:
+                    yield Server(process, url, http, log)
+            finally:
+                process.kill()
+        assert "Traceback" not in log.read_text(), log.read_text()

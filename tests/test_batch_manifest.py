@@ -1,0 +1,168 @@
+"""Reading and checking manifests. No model is loaded."""
+
+import csv
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vevo2
+from support import VOICES
+from vevo2.batch import manifest
+from vevo2.batch.plan import Planner, Settings
+from vevo2.batch.record import Record
+from vevo2.cli.app import run
+
+CLEAN = 'text,voice,top_p,seed\n"Hello, you.",john,0.5,7\nCafé; thé.,,,\n'
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(vevo2, "load", lambda *_: pytest.fail("a model was loaded"))
+    shutil.copyfile(VOICES / "john_2.wav", "me.wav")
+    return tmp_path
+
+
+def jobs_of(content, name="jobs.csv"):
+    path, record = Path(name), Record(Path("out"))
+    path.write_bytes(content.encode())
+    planner = Planner(path, Settings({}, 0, ".wav", "mini"))
+    jobs = planner.unfinished_jobs(manifest.read_rows(path, record.folder, ".wav"), record)
+    assert planner.problems == {}
+    return jobs
+
+
+def test_a_clean_manifest():
+    first, second = jobs_of(CLEAN)
+    assert (first.label, first.output, first.order.text) == ("row 2", "0001.wav", "Hello, you.")
+    assert first.order.options == vevo2.GenerationOptions(seed=7, top_p=0.5)
+    assert [job.voices["voice"].path.stem for job in (first, second)] == ["john", "ljspeech"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").strip(),
+        CLEAN.replace("\n", ",,\n,,,,,\n\n"),
+        'Text\nMade on 3 May, by "me\n\n' + CLEAN,
+        'sep=;\nTEXT;Voice ;Top P;Seed\nHello, you.;John;0,5;7,0\n"Café; thé."\n',
+        "seed\ttop-p\ttext\tvoice\tNotes\n7\t.5\tHello, you.\tjohn\tloud\n\t\tCafé; thé.\t\t\n",
+        ', text, voice, top_p, seed\n0, "Hello, you.", john, 0.5, 7\n1, Café; thé.\n',
+        CLEAN.replace("Café", "text,voice,top_p,seed\nCafé"),
+        '\ufeff{"Text": "Hello, you.", "voice": "john", "top_p": 0.5, "seed": 7}\r\n\r\n'
+        '{"text": "Caf\\u00e9; thé.", "voice": null, "#tags": [1]}',
+    ],
+)
+def test_as_people_save_it(content):
+    found, expected = ([(j.output, j.fingerprint) for j in jobs_of(c)] for c in (content, CLEAN))
+    assert found == expected
+
+
+def test_one_column_needs_no_quotes():
+    assert [job.order.text for job in jobs_of('text\nOh, no; no.\n"Yes, yes."')] == [
+        "Oh, no; no.",
+        "Yes, yes.",
+    ]
+
+
+@given(
+    st.lists(st.text('ab ,;"\t\n|\u2028é', max_size=8).map("x{}x".format), min_size=1, max_size=4),
+    st.sampled_from(manifest.DELIMITERS),
+)
+def test_any_text_survives_either_format(tmp_path_factory, texts, delimiter):
+    table, path = io.StringIO(), tmp_path_factory.getbasetemp() / "any"
+    csv.writer(table, delimiter=delimiter).writerows([("text", "voice"), *((t, "") for t in texts)])
+    lines = "\n".join(json.dumps({"text": text}, ensure_ascii=False) for text in texts)
+    for content in table.getvalue(), lines:
+        path.write_bytes(content.encode())
+        assert [row.cells["text"] for row in manifest.read_rows(path, Path("out"), "")] == texts
+
+
+def test_a_seed_follows_its_row_wherever_it_stands():
+    def seeds(header, rows):
+        return [job.order.options.seed for job in jobs_of("\n".join([header, *rows]))]
+
+    for header, rows in ("text,output", ["Hi.,a", "Hi.,b", "Ho.,c"]), ("text", ["Hi.", "Ho."]):
+        assert seeds(header, rows[::-1]) == seeds(header, rows)[::-1]
+        assert len(set(seeds(header, rows))) == len(rows)
+
+
+def test_paths_start_at_the_manifest():
+    Path("book/takes").mkdir(parents=True)
+    Path("me.wav").rename("book/takes/me.wav")
+    Path("book/words.txt").write_text("La la.")
+    content = "melody,voice,text_file,output\ntakes\\me.wav,takes/me.wav,words.txt,one\\v1.2"
+    (job,) = jobs_of(content, "book/jobs.csv")
+    assert (job.order.task, job.order.text, job.output) == ("sing", "La la.", "one/v1.2.wav")
+    assert job.recording == job.voices["voice"].path == Path("book/takes/me.wav")
+
+
+def errors_of(content, capsys, output="out"):
+    Path("jobs.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    before = set(Path().rglob("*"))
+    assert run(["batch", "jobs.csv", "-o", output]) == 1
+    assert set(Path().rglob("*")) == before
+    return capsys.readouterr().err.splitlines()
+
+
+def test_every_wrong_row_is_named_before_any_runs(capsys):
+    Path("out").mkdir()
+    Path("out/away").symlink_to("..")
+    Path("out/mine.wav").write_text("the user's")
+    rows = {
+        '"Two\nlines.",,,,good': None,
+        "Hi.,nobody": "the voices are john, ljspeech",
+        "Hi.,jobs.csv": "jobs.csv is not audio",
+        ",john": "synthesize needs text",
+        ",,gone.wav": "there is no file gone.wav",
+        "Hi.,me.wav,me.wav": "only with its voice_text",
+        "Hi.,,,1.000": "reads two ways",
+        "Hi.,,,1.2E+15": "seed must be a whole number",
+        "Hi.,,,,../a": "inside the output folder",
+        "Hi.,,,,/a": "inside the output folder",
+        "Hi.,,,,C:\\a": "inside the output folder",
+        "Hi.,,,,away/a": "through a link",
+        "Hi.,,,,GOOD.wav": "collides with that of row 3",
+        "Hi.,,,,good.wav/a": "collides with that of row 3",
+        "Hi.,,,,mine": "move or remove it",
+        "Hi.,,,,a.m4a": "must end in",
+        "Hi.,,,," + "a" * 300: "too long",
+        "Hi.,,,,,Shout": "the tasks are",
+        "Hi.,,me.wav,,,synthesize": "synthesize takes no 'source'",
+        "Hi.,,,,,,you": "past the last column",
+    }
+    lines = errors_of("\n".join(["Title", "text,voice,source,seed,output,task", *rows]), capsys)
+    wrong = [(number, words) for number, words in enumerate(rows.values(), 3) if words]
+    assert "19 of 20 rows are wrong" in lines.pop()
+    for line, (number, words) in zip(lines, wrong, strict=True):
+        assert line.startswith(f"row {number}: ")
+        assert words in line
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no row names the columns"),
+        ("Hello.,john", "no row names the columns"),
+        ("text,voice\n,\n", "it has no rows"),
+        ("\ntext,vocie\nHi.,john", "row 2: there is no column 'vocie': use voice"),
+        ("text,Text\na,b", "2 columns named text"),
+        ('text,voice\nHi.,\n"Ho.,\nHa.,\n', "row 3 has unbalanced quotes"),
+        ("text\nUn café.".encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ('{"text": "Hi."}\n{"text": \n', "row 2: a line must be one whole JSON object"),
+        ('{"text": "Hi.", "seed": true}', "row 1: seed must be a string or a number"),
+        ('{"text": "Hi.", "voice": "a\\u0000b"}', "row 1: "),
+        ("source,output\nme.wav,me.wav", "collides with an input"),
+        ("text\n" + "Hi.\n" * 21, "limit of 20 rows"),
+    ],
+)
+def test_a_manifest_that_cannot_be_used(capsys, monkeypatch, content, message):
+    monkeypatch.setattr(manifest, "MOST_ROWS", 20)
+    assert message in errors_of(content, capsys, output=".")[0]
