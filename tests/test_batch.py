@@ -166,7 +166,10 @@ def test_a_broken_model_is_one_error_and_not_one_a_row(capsys, checkpoint):
 def test_a_terminal_shows_a_bar():
     write_manifest([{"text": "Hello."}] * 2)
     ours, theirs = pty.openpty()
-    with started(stderr=theirs, env=os.environ | {"TERM": "xterm"}), open(ours, "rb", 0) as screen:
+    with (
+        started(stderr=theirs, env=os.environ | {"TERM": "xterm"}),
+        os.fdopen(ours, "rb", 0) as screen,
+    ):
         os.close(theirs)
         shown = b""
         with suppress(OSError):  # Linux's way to say that the terminal has closed

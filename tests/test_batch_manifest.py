@@ -64,6 +64,12 @@ def test_as_people_save_it(content):
     assert found == expected
 
 
+@pytest.mark.parametrize("content", ["ID,text,#take\n1,Hi.,2", '{"id": 1, "text": "Hi.", "#a": 2}'])
+def test_a_column_of_the_users_own_is_mentioned(content, caplog):
+    assert len(jobs_of(content)) == 1
+    assert caplog.messages == ["These columns are ignored: 'id'."]
+
+
 def test_one_column_needs_no_quotes():
     assert [job.order.text for job in jobs_of('text\nOh, no; no.\n"Yes, yes."')] == [
         "Oh, no; no.",
@@ -152,6 +158,7 @@ def test_every_wrong_row_is_named_before_any_runs(capsys):
         ("Hello.,john", "no row names the columns"),
         ("text,voice\n,\n", "it has no rows"),
         ("\ntext,vocie\nHi.,john", "row 2: there is no column 'vocie': use voice"),
+        ("text,Output file\nHi.,a", "use output"),
         ("text,Text\na,b", "2 columns named text"),
         ('text,voice\nHi.,\n"Ho.,\nHa.,\n', "row 3 has unbalanced quotes"),
         ("text\nUn café.".encode("cp1252"), "not UTF-8"),

@@ -109,6 +109,7 @@ def test_speak_play_and_download(page, model):
 
 
 def test_convert_a_dropped_file(page, model):
+    page.get_by_label("Text").fill("Not the source's words.")
     page.get_by_label("Convert").check()
     transfer = page.evaluate_handle(DROPPED, list(RECORDING.read_bytes()))
     page.locator("#recording").dispatch_event("drop", {"dataTransfer": transfer})
@@ -125,9 +126,11 @@ def test_edit_restyle_and_sing(page, model):
     edited = model.edit(RECORDING, WORDS, source_text=WORDS, **FAST)
     assert generated(page) == edited.as_stream().encoded()
     page.get_by_label("Restyle").check()
+    page.get_by_label("Its words").fill(WORDS)
     restyled = model.restyle(RECORDING, "ljspeech", text=WORDS, **FAST)
     assert generated(page) == restyled.as_stream().encoded()
     page.get_by_label("Sing").check()
+    page.get_by_label("Lyrics").fill(WORDS)
     assert generated(page) == model.sing(WORDS, RECORDING, **FAST).as_stream().encoded()
 
 

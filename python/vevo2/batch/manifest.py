@@ -3,14 +3,17 @@
 import csv
 import io
 import json
+import logging
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from vevo2.errors import InputError, one_line
 from vevo2.orders import FIELDS
@@ -24,7 +27,8 @@ AUDIO_SUFFIXES = re.compile(
     r"\.(wave?|flac|mp[234]|og[ga]|opus|m4[ab]|aac|webm|aif[fc]?|wma|amr|caf|au|mk[av]|mov|3gp)",
     re.IGNORECASE,
 )
-_REMARKS = re.compile(r"#.*|notes?|comments?", re.DOTALL)
+
+log = logging.getLogger("vevo2")
 
 
 @dataclass(frozen=True)
@@ -40,20 +44,29 @@ def _column(heading: str) -> str:
 
 def _check_columns(columns: Iterable[str]) -> None:
     for column, count in Counter(columns).items():
-        if _REMARKS.fullmatch(column):
-            continue
-        if column not in COLUMNS:
-            near = get_close_matches(column, COLUMNS, 1)
+        if column in COLUMNS:
+            if count > 1:
+                raise InputError(f"there are {count} columns named {column}")
+        elif not column.startswith("#") and (meant := _resembled_by(column)):
             raise InputError(
-                f"there is no column {column!r:.60}: use {', '.join(near or COLUMNS)}, "
+                f"there is no column {column!r:.60}: use {meant}, "
                 "or put # before its name to have it ignored"
             )
-        if count > 1:
-            raise InputError(f"there are {count} columns named {column}")
+
+
+@lru_cache
+def _resembled_by(column: str) -> str | None:
+    near = get_close_matches(column, COLUMNS, 1, cutoff=0.75)
+    return next(iter(near + [name for name in COLUMNS if column.startswith(f"{name}_")]), None)
 
 
 def _cells(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     return {column: cell.strip() for column, cell in pairs if column in COLUMNS and cell.strip()}
+
+
+def _mention_ignored(columns: Iterable[str]) -> None:
+    if ignored := [repr(c) for c in columns if c and c not in COLUMNS and not c.startswith("#")]:
+        log.warning("These columns are ignored: %s.", ", ".join(ignored))
 
 
 def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[list[str]]:
@@ -83,7 +96,8 @@ def _table_rows(lines: list[str]) -> Iterator[Row]:
         columns = list(map(_column, next(records)))
         while not columns[-1]:
             columns.pop()
-        _check_columns(filter(None, columns))
+        _check_columns(columns)
+        _mention_ignored(columns)
         number += 1
         for record in records:
             label = f"row {number}"
@@ -100,7 +114,7 @@ def _table_rows(lines: list[str]) -> Iterator[Row]:
         raise InputError(f"row {number}: {error}") from error
 
 
-def _json_cells(line: str) -> dict[str, str]:
+def _json_pairs(line: str) -> list[tuple[str, Any]]:
     try:
         pairs = json.loads(line, object_pairs_hook=tuple, parse_int=str, parse_float=str)
     except (ValueError, RecursionError) as error:
@@ -113,15 +127,20 @@ def _json_cells(line: str) -> dict[str, str]:
     for column, value in named:
         if column in COLUMNS and not isinstance(value, str):
             raise InputError(f"{column} must be a string or a number")
-    return _cells(named)
+    return named
 
 
 def _json_rows(lines: list[str]) -> Iterator[Row]:
+    columns: set[str] = set()
     for number, line in enumerate(lines, 1):
         try:
-            yield Row(f"row {number}", _json_cells(line.strip() or "{}"))
+            pairs = _json_pairs(line.strip() or "{}")
         except InputError as error:
             yield Row(f"row {number}", {}, str(error))
+        else:
+            columns.update(column for column, _ in pairs)
+            yield Row(f"row {number}", _cells(pairs))
+    _mention_ignored(sorted(columns))
 
 
 def _read_lines(path: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """Where results go: inside the output folder, each to a file of its own."""
 
+import os
 import re
 import unicodedata
 from pathlib import Path, PurePosixPath
@@ -41,7 +42,7 @@ class Claims:
         self._folders: dict[str, str] = {}
 
     def claim(self, name: str, label: str) -> None:
-        path = (self._folder / name).resolve()
+        path = Path(os.path.realpath(self._folder / name))  # resolve() raises on a loop of links
         if not path.is_relative_to(self._folder):
             raise InputError(f"the output {name} leaves the output folder through a link")
         own = _identity(path)

@@ -80,9 +80,9 @@ class Planner:
             self.problems[label] = one_line(error)
 
     def _read_checksum(self, path: Path) -> str:
-        self._inputs.add(path)
         if not path.is_file():
             raise InputError(f"there is no file {path}")
+        self._inputs.add(path)
         try:
             return checksum_of(path)
         except OSError as error:
@@ -117,7 +117,7 @@ class Planner:
         if file := cells.pop("text_file", None):
             if "text" in cells:
                 raise InputError("give text or text_file, not both")
-            self._inputs.add(self._path(file))
+            self._checksum(self._path(file))
             cells["text"] = read_text_file(str(self._path(file).absolute()))
         defaults = {
             field: value

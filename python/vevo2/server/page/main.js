@@ -31,7 +31,13 @@ const TASKS = {
     voice: "voice",
   },
 };
-const STAGES = { download: "Downloading", load: "Loading", ar: "Generating codes", flow: "Rendering", vocoder: "Rendering" };
+const STAGES = {
+  download: "Downloading",
+  load: "Loading",
+  ar: "Generating codes",
+  flow: "Rendering",
+  vocoder: "Rendering",
+};
 const OWN_SAMPLE = ""; // the voice menu's value for it
 
 const element = (id) => document.getElementById(id);
@@ -46,6 +52,8 @@ const sample = new Picker(element("sample"), "Or drop 5 to 15 s of a new voice",
 });
 let voices = [];
 let running = null;
+let shownTask = form.task.value;
+const texts = {}; // by task: a text to speak must not become the words of a source
 
 function showError(error) {
   if (error.name === "AbortError") return;
@@ -65,7 +73,12 @@ function attempt(action) {
 }
 
 function showForm() {
-  const task = TASKS[form.task.value];
+  if (shownTask !== form.task.value) {
+    texts[shownTask] = element("text").value;
+    shownTask = form.task.value;
+    element("text").value = texts[shownTask] ?? "";
+  }
+  const task = TASKS[shownTask];
   element("about").textContent = task.about;
   element("text-label").textContent = task.text;
   element("text").rows = task.recording ? 2 : 5;

@@ -5,15 +5,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import httpx2
 import openai
 
+Found = TypeVar("Found")
 
-def wait_until(condition, seconds=120):
+
+def wait_until(condition: Callable[[], Found], seconds: float = 120) -> Found:
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -23,22 +27,28 @@ def wait_until(condition, seconds=120):
 
 @dataclass
 class Server:
-    process: subprocess.Popen
+    process: subprocess.Popen[bytes]
     url: str
     http: httpx2.Client
     log: Path
 
-    def client(self, key="unused"):
+    def client(self, key: str = "unused") -> openai.OpenAI:
         return openai.OpenAI(
             base_url=f"{self.url}/v1", api_key=key, max_retries=0, http_client=self.http
         )
 
-    def wait_for_requests(self, count):
+    def wait_for_requests(self, count: int) -> None:
         wait_until(lambda: self.http.get("/health").json()["requests"] == count)
 
 
 @contextmanager
-def serving(*arguments, model="mini", threads=1, program=("-m", "vevo2"), **environment):
+def serving(
+    *arguments: str,
+    model: str = "mini",
+    threads: int = 1,
+    program: Sequence[str] = ("-m", "vevo2"),
+    **environment: str,
+) -> Iterator[Server]:
     """On a free port, with voices of its own."""
     command = [sys.executable, *program, "serve", "--port", "0", "--model", model]
     command += ["--threads", str(threads), *arguments]
