@@ -5,6 +5,7 @@ import os
 import pty
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ import psutil
 import pytest
 
 import vevo2
+from examples import examples_in, run_example
 from serving import wait_until
 from support import SENTENCES, VOICES, quick, run_vevo2, transcript_of
 from vevo2.batch import record
@@ -163,6 +165,11 @@ def test_a_broken_model_is_one_error_and_not_one_a_row(capsys, checkpoint):
     assert "model.safetensors is missing" in line
 
 
+def test_the_docs_example_runs(folder):
+    run_example("".join(examples_in("batch.md", "sh")), "sh", folder)
+    assert set(results("converted")) == {"shop.flac", "greetings/morning.flac"}
+
+
 def test_a_terminal_shows_a_bar():
     write_manifest([{"text": "Hello."}] * 2)
     ours, theirs = pty.openpty()
@@ -310,3 +317,33 @@ def test_a_row_that_fails_on_ray_is_reported_as_it_is_here():
     assert ran.returncode == 1
     assert ran.stderr.startswith(b"row 1: jobs.jsonl is not audio")
     assert list(results()) == ["0002.wav"]
+
+
+# The command, with a loader from a module that the workers lack.
+UNINSTALLED = """
+import sys, types
+from vevo2.cli import app, flags
+
+module = sys.modules["only_here"] = types.ModuleType("only_here")
+exec("def load(): pass", vars(module))
+flags.ModelFlags.load = staticmethod(module.load)
+app.main()
+"""
+
+
+def test_a_worker_that_cannot_start_is_one_error():
+    write_manifest([{"text": "Hello."}] * 3)
+    with started("--ray", "local", program=("-c", UNINSTALLED)) as process:
+        (line,) = process.communicate(timeout=300)[1].splitlines()
+    assert b"could not start" in line
+    assert b"only_here" in line
+
+
+def test_an_address_where_no_ray_listens():
+    write_manifest([{"text": "Hello."}])
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unheard.getsockname()[1]}"
+        ran = run_vevo2("batch", "jobs.jsonl", "-o", "out", "--ray", address)
+    (line,) = ran.stderr.decode().splitlines()
+    assert f"Ray at {address} cannot be used" in line

@@ -14,6 +14,7 @@ import pytest
 import soundfile
 
 import vevo2
+from examples import examples_in, run_example
 from serving import serving
 from support import SENTENCES, VOICES, quick, transcript_of
 from vevo2.audio.reading import read_audio
@@ -237,6 +238,13 @@ def test_a_bad_upload(server, fields, files, field, message):
     assert message in reply.json()["error"]["message"]
 
 
+def test_a_transcript_that_cannot_be_used_is_refused(server):
+    long = vevo2.Audio(np.tile(read_audio(UPLOAD).samples, 12), vevo2.Report(0))
+    data, files = {"text": "Hi.", "voice_text": WORDS * 12}, {"voice": long.as_stream().encoded()}
+    reply = server.http.post("/v1/tasks/synthesize", data=data, files=files)
+    assert "its transcript cannot be used" in reply.json()["error"]["message"]
+
+
 @pytest.mark.parametrize("characters", [50_001, 1_100_000])
 def test_a_long_text_in_a_form(server, characters):
     reply = server.http.post(
@@ -305,3 +313,10 @@ def test_requests_at_once_equal_each_alone(server, model):
         replies = list(clients.map(ask, range(12)))
     for seed, reply in enumerate(replies):
         assert reply == pcm_of(model.synthesize(SENTENCES[seed], "john", **quick(seed)))
+
+
+def test_the_docs_examples_run(server, tmp_path):
+    for language in "python", "sh":
+        code = examples_in("server.md", language)[-1]
+        run_example(code.replace("http://127.0.0.1:8000", server.url), language, tmp_path)
+    assert read_audio(tmp_path / "new.wav").seconds == read_audio(tmp_path / "shop.mp3").seconds

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 from vevo2 import Model, Voice
-from vevo2.batch.worker import Parcel, Result, Worker
-from vevo2.errors import CancelledError, EngineError, InputError
+from vevo2.batch.worker import Parcel, Result, Worker, WorkerStartError
+from vevo2.errors import CancelledError, EngineError, InputError, one_line
 
 RETRIES = 3  # of a call whose worker died
 PATIENCE_SECONDS = 20  # for a worker that Ray has no room to start, or to start again
@@ -43,8 +43,11 @@ def share_of_cluster(workers: int | None, threads: int | None, use_gpus: bool) -
     workers = workers or gpus or len(nodes)
     on_a_node = math.ceil(workers / len(nodes))
     cpus = threads or max(1, int(min(node["CPU"] for node in nodes)) // on_a_node)
-    if cpus > (most := max(node["CPU"] for node in nodes)):
-        raise InputError(f"--threads is {cpus}, and the largest node has {most:g} CPUs")
+    if workers > (room := sum(int(node["CPU"]) // cpus for node in nodes)):
+        raise InputError(
+            f"the cluster's CPUs have room for {room} such workers, not {workers}: "
+            "lower --workers or --threads"
+        )
     gpu_share = 1 / math.ceil(workers / gpus) if gpus else 0
     return Share(workers, cpus, gpu_share, threads or (cpus if on_a_node > 1 else None))
 
@@ -131,5 +134,7 @@ def _result_of(call: Any) -> object:
     except RayTaskError as error:
         raise error.cause from None
     except RayError as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise EngineError(f"a Ray worker could not start, or kept dying: {cause}") from error
+        if isinstance(error, ActorDiedError) and error.actor_init_failed:
+            cause = str(error).strip().splitlines()[-1]
+            raise WorkerStartError(f"a Ray worker could not start: {cause}") from error
+        raise EngineError(f"Ray gave up after {RETRIES} retries: {one_line(error)}") from error

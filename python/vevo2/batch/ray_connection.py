@@ -2,7 +2,10 @@
 
 import logging
 import os
+import re
 import secrets
+import signal
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from unittest import mock
@@ -10,6 +13,7 @@ from unittest import mock
 from vevo2.errors import InputError, one_line
 
 LOCAL = "local"
+CONNECT_SECONDS = 10
 
 
 @contextmanager
@@ -26,17 +30,26 @@ def keeping_to_this_machine() -> Iterator[None]:
         yield
 
 
+def _check_reachable(address: str) -> None:
+    """Ray would try a wrong address for minutes, deaf to signals."""
+    if found := re.fullmatch(r"\[?([^/]+?)\]?:(\d+)", address):
+        socket.create_connection((found[1], int(found[2])), CONNECT_SECONDS).close()
+
+
 @contextmanager
 def connected(address: str) -> Iterator[None]:
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with keeping_to_this_machine() if address == LOCAL else nullcontext():
         import ray
 
         try:
+            _check_reachable(address)
             ray.init(
                 address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False
             )
         except Exception as error:  # Ray has no class of its own for these
             raise InputError(f"Ray at {address} cannot be used: {one_line(error)}") from error
+    signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own prints a stack dump
     try:
         yield
     finally:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from vevo2 import Report, Voice
 from vevo2.batch.plan import Job, VoiceFile
 from vevo2.batch.record import Record
-from vevo2.batch.worker import Parcel, Performer
+from vevo2.batch.worker import Parcel, Performer, WorkerStartError
 from vevo2.errors import AudioError, CheckpointError, one_line
 from vevo2.lazy import lazy
 
@@ -80,7 +80,7 @@ def run_jobs(
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     error = future.exception()
-                    if isinstance(error, CheckpointError):  # no row's fault, and the next would too
+                    if isinstance(error, CheckpointError | WorkerStartError):  # no row's fault
                         raise error
                     yield running.pop(future), error or future.result()
         finally:

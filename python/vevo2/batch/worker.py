@@ -6,10 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from vevo2 import Model, Report, Voice
+from vevo2 import Model, Report, Vevo2Error, Voice
 from vevo2.audio.reading import read_file
 from vevo2.lazy import lazy
 from vevo2.orders import ORDERS_AT_ONCE, Order
+
+
+class WorkerStartError(Vevo2Error):
+    """A machine cannot run a worker."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from starlette.datastructures import UploadFile
 from vevo2 import Voice, voice_names
 from vevo2.audio.clip import Clip
 from vevo2.audio.reading import read_file
+from vevo2.audio.units import WINDOW_SECONDS
+from vevo2.errors import InputError
 from vevo2.orders import FieldError, blaming
 from vevo2.voice import read_saved, with_transcript
 
@@ -46,7 +48,13 @@ def _shared_voice(path: Path, _version: object) -> Voice:
 def voice(field: str, source: UploadFile | Path, transcript: str | None) -> Voice:
     with blaming(field):
         if isinstance(source, UploadFile):
-            return Voice(recording(field, source), transcript)
+            clip = recording(field, source)
+            if transcript and clip.seconds > WINDOW_SECONDS:  # Voice would only log it
+                raise InputError(
+                    f"{clip.name} is longer than {WINDOW_SECONDS} s, so its transcript cannot be "
+                    "used: shorten it, or leave the transcript out"
+                )
+            return Voice(clip, transcript)
         try:
             state = source.stat()
         except FileNotFoundError:
