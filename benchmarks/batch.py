@@ -1,5 +1,6 @@
 """A 200-row batch against 200 API calls in a loop, and where the time of each goes."""
 
+import argparse
 import json
 import tempfile
 import time
@@ -7,7 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 import vevo2
-from measuring import Limits, Targets, parser_for, run_cli
+from measuring import Limits, Targets, run_cli
+from vevo2.device import Device
 
 SENTENCES = (Path(__file__).parents[1] / "tests/data/sentences.txt").read_text().splitlines()
 VOICES = "john", "ljspeech"
@@ -23,7 +25,9 @@ def flow_operations(sizes: dict[str, int], voice: vevo2.Voice, audio: vevo2.Audi
 
 
 def main() -> None:
-    parser = parser_for(__doc__, runs=1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint")
+    parser.add_argument("--threads", type=int, default=Device().threads)
     parser.add_argument("--rows", type=int, default=200)
     arguments, targets = parser.parse_args(), Targets()
     rows = [

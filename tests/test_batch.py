@@ -226,7 +226,8 @@ def test_killed_and_run_again(capsys, unbroken):
     with started() as process:
         wait_for_results(process, 15)
         process.terminate()
-        assert process.stderr.read() == b""
+        (line,) = process.stderr.read().splitlines()
+        assert b"cannot clone" in line
     done = results()
     assert done.items() < unbroken.items()
     report = batch(capsys)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx2
+import numpy as np
 import openai
 import psutil
 import pytest
@@ -16,7 +17,7 @@ from starlette.datastructures import Headers
 
 import vevo2
 from serving import serving, wait_until
-from support import SENTENCES
+from support import RATE, SENTENCES
 from vevo2.cli.app import run
 from vevo2.server.access import Access
 from vevo2.server.errors import Refusal
@@ -99,6 +100,19 @@ def test_a_stalled_upload_loses_its_place(faulty):
     with closing(start_request(faulty, b"{", content_length=99)) as connection:
         assert connection.getresponse().status == 408
         faulty.wait_for_requests(0)
+
+
+def test_a_client_that_never_reads_cannot_hold_up_the_stop(speech):
+    silence = np.pad(speech, (0, 400 * RATE))  # quick to convert, and more than a socket holds
+    source = vevo2.Audio(silence, vevo2.Report(0)).as_stream().encoded(".flac")
+    upload = {"data": {"steps": 1}, "files": {"source": source}}
+    with (
+        serving(program=("-c", FAULTY)) as server,
+        server.http.stream("POST", "/v1/tasks/convert", **upload) as reply,
+    ):
+        assert int(reply.headers["content-length"]) > 19_000_000
+        server.process.terminate()
+        assert server.process.wait(120) == 0
 
 
 def test_a_failure_midway_never_looks_complete(faulty):

@@ -65,7 +65,7 @@ def _settings(flags: BatchFlags, speaker: VoiceFlags, shift: str, audio_format: 
     defaults: dict[str, object] = {**flags.controls(), **asdict(flags.sampling)}
     del defaults["options"], defaults["seed"]
     defaults["pitch_shift"] = pitch_shift_from(shift)
-    warn_if_demo(flags.loading.model, read_voice(speaker.voice, speaker.voice_text))
+    read_voice(speaker.voice, speaker.voice_text)  # if it is wrong, one error and not one a row
     if speaker.voice is not None:  # typed here, so not relative to the manifest
         defaults["voice"] = voice_names.resolve(speaker.voice).absolute()
         defaults["voice_text"] = speaker.voice_text
@@ -87,6 +87,15 @@ def _plan(manifest: Path, settings: "Settings", record: "Record") -> tuple[list[
     if bad:
         raise InputError(f"{manifest}: {len(bad)} of {len(rows)} rows are wrong, so none was run")
     return jobs, len(rows)
+
+
+def _warn_if_cloning(model_name: str | None, jobs: list["Job"]) -> None:
+    from vevo2 import voice_names
+
+    bundled = set(voice_names.bundled().values())
+    own = (file for job in jobs for file in job.voices.values() if file.path not in bundled)
+    if file := next(own, None):
+        warn_if_demo(model_name, file.load())
 
 
 @contextmanager
@@ -163,6 +172,7 @@ def batch(
     record = Record(user_path(flags.output))
     jobs, rows = _plan(user_path(manifest), settings, record)
     kept, failures, seconds = rows - len(jobs), [], Counter[str]()
+    _warn_if_cloning(flags.loading.model, jobs)
     if jobs:
         with (
             record.open(job.output for job in jobs),

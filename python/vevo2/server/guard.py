@@ -1,6 +1,7 @@
 """What surrounds every request: access, the browser's rules, stalled clients, failures."""
 
 import asyncio
+import re
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
@@ -10,6 +11,7 @@ from vevo2.server.access import Access
 from vevo2.server.errors import Refusal, refusal_for
 
 STALL_SECONDS = 300  # a client that neither sends nor reads would keep its place for ever
+_NEEDS_NO_KEY = re.compile("/|/health|/page/.*")
 _BROWSER_RULES = [
     (
         b"content-security-policy",
@@ -55,7 +57,7 @@ class Guard:
         connection, headers = _Connection(receive, send), Headers(scope=scope)
         try:
             self._access.check_origin(headers)
-            if scope["path"].startswith("/v1"):
+            if not _NEEDS_NO_KEY.fullmatch(scope["path"]):
                 self._access.check_key(headers)
             await self._app(scope, connection.receive, connection.send)
             return

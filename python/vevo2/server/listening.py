@@ -2,11 +2,13 @@
 
 import signal
 import socket
+import sys
 
 import uvicorn
 from fastapi import FastAPI
 
 from vevo2.errors import InputError, one_line
+from vevo2.server.guard import STALL_SECONDS
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -17,6 +19,9 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen on {host}, port {port}: {one_line(error)}") from error
     # Connections inherit this. Without it, a reply's body waits 40 ms behind its header.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # A closed connection with unread sound in it would otherwise hold up the server's stop.
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * STALL_SECONDS)
     return listener
 
 
