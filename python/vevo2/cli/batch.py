@@ -147,7 +147,7 @@ def batch(
     ],
     flags: BatchFlags,
     audio_format: Annotated[
-        str, Option("--format", metavar="wav|mp3|…", help="For an output with no extension.")
+        str, Option("--format", metavar="EXT", help="For an output with no extension.")
     ] = "wav",
     speaker: VoiceFlags,
     pitch_shift: Shift = "auto",
@@ -164,6 +164,8 @@ def batch(
     from vevo2.files import user_path
 
     started = time.perf_counter()
+    if flags.output == "-":
+        raise InputError("a batch writes to a folder, not to standard output")
     if ray is not None:
         require_extra("ray", "ray")
     elif workers is not None:
