@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -88,6 +89,18 @@ def test_a_voice_is_encoded_once(capsys, monkeypatch):
     write_manifest({"text": "Hello.", "voice": voice} for voice in ["me.wav", "john"] * 6)
     assert batch(capsys)["made"] == 12
     assert len(heard) == 1
+
+
+def test_eight_rows_are_in_the_model_at_once(capsys, monkeypatch):
+    together, speak = threading.Barrier(8, timeout=60), vevo2.Model.synthesize_stream
+
+    def meet_and_speak(*arguments, **controls):
+        together.wait()
+        return speak(*arguments, **controls)
+
+    monkeypatch.setattr(vevo2.Model, "synthesize_stream", meet_and_speak)
+    write_manifest([{"text": "Hello."}] * 8)
+    assert batch(capsys)["made"] == 8
 
 
 def test_a_folder_with_a_broken_file(capsys):

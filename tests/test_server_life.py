@@ -44,6 +44,22 @@ main()
 """
 
 
+# The server, with a model that speaks only when eight requests are in it.
+GATHERING = """
+import threading
+from vevo2 import Model
+from vevo2.cli.app import main
+
+def meet_and_speak(*arguments, **controls):
+    together.wait()
+    return speak(*arguments, **controls)
+
+together = threading.Barrier(8, timeout=60)
+speak, Model.synthesize_stream = Model.synthesize_stream, meet_and_speak
+main()
+"""
+
+
 @pytest.fixture(scope="module")
 def server():
     with serving("--queue", "2") as running:
@@ -65,6 +81,14 @@ def start_request(server, body, path="/v1/audio/speech", **headers):
 def test_it_listens_on_loopback_only(server):
     sockets = psutil.Process(server.process.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
+
+
+def test_eight_requests_are_in_the_model_at_once():
+    with serving(program=("-c", GATHERING)) as server, ThreadPoolExecutor(8) as clients:
+        replies = [
+            clients.submit(server.http.post, "/v1/audio/speech", json=SHORT) for _ in range(8)
+        ]
+        assert {reply.result().status_code for reply in replies} == {200}
 
 
 def test_a_full_queue_refuses_and_leaving_frees_it(server):

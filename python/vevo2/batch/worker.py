@@ -56,7 +56,7 @@ class Worker:
         _ = self._model
 
     def encode(self, voice: Voice) -> Voice:
-        self._model.encode_voice(voice)
+        self._model.encode_voice(voice, cancel=self._cancel)
         return voice
 
     def perform(self, parcel: Parcel) -> Result:

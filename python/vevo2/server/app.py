@@ -11,7 +11,6 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from vevo2 import Model, named_voices
-from vevo2.errors import CancelledError
 from vevo2.orders import TASKS
 from vevo2.server import bodies, speech, voices
 from vevo2.server.access import Access
@@ -83,9 +82,8 @@ def make_app(model: Model, access: Access, most_waiting: int) -> FastAPI:
     async def add_voice(
         place: Annotated[Place, Depends(take_place)], fields: Annotated[Fields, Depends(read_form)]
     ) -> Fields:
-        async for voice in place.run(voices.adding(model, fields)):
-            return voice
-        raise CancelledError("the client left")
+        (voice,) = [added async for added in place.run(voices.adding(model, fields))]
+        return voice
 
     @app.delete("/v1/audio/voices/{name}")
     def remove_voice(name: str) -> Fields:

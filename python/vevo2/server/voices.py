@@ -49,8 +49,7 @@ def adding(model: Model, fields: Fields) -> Work[Fields]:
         voice = inputs.voice(
             "audio_sample", sample, None if transcript is None else str(transcript)
         )
-        model.encode_voice(voice)
-        if not cancel.is_set():
-            tell(shown(named_voices.describe(named_voices.add(name, voice, model))))
+        model.encode_voice(voice, cancel=cancel)
+        tell(shown(named_voices.describe(named_voices.add(name, voice, model))))
 
     return add
