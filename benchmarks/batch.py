@@ -9,7 +9,7 @@ from pathlib import Path
 
 import vevo2
 from measuring import Limits, Targets, run_cli
-from vevo2.device import Device
+from vevo2.device import thread_count
 
 SENTENCES = (Path(__file__).parents[1] / "tests/data/sentences.txt").read_text().splitlines()
 VOICES = "john", "ljspeech"
@@ -27,7 +27,7 @@ def flow_operations(sizes: dict[str, int], voice: vevo2.Voice, audio: vevo2.Audi
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint")
-    parser.add_argument("--threads", type=int, default=Device().threads)
+    parser.add_argument("--threads", type=int, default=thread_count(None))
     parser.add_argument("--rows", type=int, default=200)
     arguments, targets = parser.parse_args(), Targets()
     rows = [

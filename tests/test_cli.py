@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import re
 import resource
 import shutil
 import signal
@@ -17,6 +16,7 @@ import pytest
 import soundfile
 
 import vevo2
+from examples import examples_in, run_example
 from support import RATE, SENTENCES, VOICES, quick, run_vevo2, seeded
 from vevo2.cli.app import run
 
@@ -207,10 +207,9 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
-@pytest.mark.parametrize(("page", "language"), [("tasks.md", "sh"), ("python.md", "python"), ("embedding.md", "python"), ("gguf.md", "sh")])
+@pytest.mark.parametrize(
+    ("page", "language"),
+    [("tasks.md", "sh"), ("python.md", "python"), ("embedding.md", "python"), ("gguf.md", "sh")],
+)
 def test_the_docs_examples_run(page, language):
-    blocks = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    program = ["bash", "-euo", "pipefail"] if language == "sh" else [sys.executable]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    assert blocks
-    subprocess.run([*program, "-c", "".join(blocks)], check=True, env=os.environ | {"PATH": path})
+    run_example("".join(examples_in(page, language)), language, Path.cwd())

@@ -1,6 +1,7 @@
 """The public face of a loaded checkpoint."""
 
 import threading
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -20,6 +21,7 @@ from vevo2.device import Device, thread_count
 from vevo2.errors import AudioError, ClosedError, InputError
 from vevo2.files import PathLike
 from vevo2.job import Job, Report
+from vevo2.memory import return_freed_memory
 from vevo2.options import (
     Controls,
     GenerationOptions,
@@ -147,6 +149,7 @@ class Model:
             raise ClosedError
         job = Job(**controls)
         self.last_report = job.report
+        weakref.finalize(job, return_freed_memory)  # when it has ended, in whatever way
         return job
 
     def configure(

@@ -115,7 +115,12 @@ class VoiceFlags:
 class RenderFlags:
     output: Annotated[
         str,
-        Option("--output", "-o", metavar="FILE", help=".wav, .flac, .mp3 or .opus; - streams WAV."),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help=".wav, .flac, .mp3, .opus, .aac or .pcm; - streams WAV.",
+        ),
     ]
     sampling: SamplingFlags
     loading: ModelFlags

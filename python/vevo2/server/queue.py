@@ -1,8 +1,6 @@
 """The bounded queue, and the threads that share the model."""
 
 import asyncio
-import ctypes
-import platform
 import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,21 +10,15 @@ from typing import TypeVar
 from fastapi import Request
 
 from vevo2.errors import CancelledError
+from vevo2.memory import return_freed_memory
 from vevo2.orders import ORDERS_AT_ONCE
 from vevo2.server.errors import Refusal
 
 RETRY_SECONDS = 2
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 News = TypeVar("News")
 # Runs in a thread. It is given a way to pass news back, and the event that tells it to stop.
 Work = Callable[[Callable[[News], object], threading.Event], None]
-
-
-def _return_freed_memory(future: Future[None]) -> None:
-    """glibc keeps each thread's highest use, so a server would creep up to the sum of them."""
-    if _GLIBC and not future.cancelled():
-        _GLIBC.malloc_trim(0)
 
 
 class Place:
@@ -48,7 +40,7 @@ class Place:
 
         future = self._threads.submit(work, tell, self._cancel)
         future.add_done_callback(lambda _: tell(None))
-        future.add_done_callback(_return_freed_memory)
+        future.add_done_callback(lambda _: return_freed_memory())
         self._started = future, asyncio.create_task(self._stop_when_client_leaves(future))
         while (item := await news.get()) is not None:
             yield item
