@@ -11,10 +11,6 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "gpu: runs on each GPU that is present")
-
-
 @pytest.fixture(scope="session", autouse=True)
 def own_folders(tmp_path_factory):
     """Keeps the tests away from the user's cache, voices and settings."""

@@ -21,7 +21,6 @@ from support import RATE, SENTENCES, VOICES, quick, run_vevo2, seeded
 from vevo2.cli.app import run
 
 QUICK = ["--model", "mini", "--steps", "2", "--seed", "0"]
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(autouse=True)
