@@ -6,7 +6,6 @@ import numpy as np
 
 from vevo2 import devices
 from vevo2.arrays import Floats
-from vevo2.audio.mel import flow_mel
 from vevo2.checkpoint.sources import find_model
 from vevo2.device import Device
 from vevo2.errors import Vevo2Error
@@ -43,7 +42,7 @@ def compare(pipeline: Pipeline, exact: Pipeline, voice: Voice) -> dict[str, floa
     code_ids = exact.ar.tokenizer.content_style_ids
     ids = [*exact.ar.prompt_ids(parts), *code_ids[codes[:-1]]]
     logits, wanted = (p.ar.logits(ids)[-CODES:, code_ids] for p in (pipeline, exact))
-    prompt, heard = exact.flow_prompt(voice, job), flow_mel(voice.timbre.samples)[:100]
+    prompt, heard = exact.flow_prompt(voice, job), voice.mel[:100]
     spectra: list[Floats] = []
     for each in pipeline, exact:
         each.vocoder.decode(heard, Job(watch={"vocoder.spectrum": lambda _, x: spectra.append(x)}))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,10 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from vevo2 import voice_names
-from vevo2.arrays import Codes
+from vevo2.arrays import Codes, Floats
 from vevo2.audio.clip import Clip
 from vevo2.audio.cutting import best_stretch, sounding_seconds
+from vevo2.audio.mel import flow_mel
 from vevo2.audio.reading import AudioSource, checked_clip, read_audio
 from vevo2.audio.units import FRAME_RATE, WINDOW_SECONDS
 from vevo2.errors import AudioError, InputError, one_line
@@ -69,6 +71,11 @@ class Voice:
         self.clip = clip if transcript else self.timbre
         # By the tokenizer's fingerprint and the clip's digest.
         self.known_codes: dict[str, Codes] = {}
+
+    @cached_property
+    def mel(self) -> Floats:
+        """The flow model's prompt."""
+        return flow_mel(self.timbre.samples)
 
     def __repr__(self) -> str:
         return f"Voice({self.clip.name!r}, transcript={self.transcript!r})"

@@ -87,18 +87,29 @@ void prepare(const Weights& weights, const FlowConfig& config, const FlowRequest
     graph.run();
 }
 
+// One value, as a row of x. ggml's CPU back end would broadcast it an element at a time.
+Tensor* as_row(ggml_context* context, Tensor* value, const Tensor* x) {
+    return ggml_repeat_4d(context, value, x->ne[0], 1, 1, 1);
+}
+
+Tensor* scaled(ggml_context* context, Tensor* x, Tensor* value) {
+    return ggml_mul(context, x, as_row(context, value, x));
+}
+
 Tensor* spread(ggml_context* context, Tensor* x) {
-    x = ggml_reshape_1d(context, x, ggml_nelements(x));
-    Tensor* centred = ggml_sub(context, x, ggml_mean(context, x));
-    return ggml_sqrt(context, ggml_mean(context, ggml_sqr(context, centred)));
+    const auto mean = [&](Tensor* y) {
+        return ggml_mean(context, ggml_reshape_1d(context, y, ggml_nelements(y)));
+    };
+    Tensor* centred = ggml_sub(context, x, as_row(context, mean(x), x));
+    return ggml_sqrt(context, mean(ggml_sqr(context, centred)));
 }
 
 Tensor* guide(ggml_context* context, Tensor* with, Tensor* without, Tensor* strength) {
-    Tensor* push = ggml_mul(context, ggml_sub(context, with, without), strength);
+    Tensor* push = scaled(context, ggml_sub(context, with, without), strength);
     Tensor* guided = ggml_add(context, with, push);
     Tensor* ratio = ggml_div(context, spread(context, with), spread(context, guided));
-    return ggml_mul(context, guided,
-                    ggml_scale_bias(context, ratio, rescaled_share, 1 - rescaled_share));
+    return scaled(context, guided,
+                  ggml_scale_bias(context, ratio, rescaled_share, 1 - rescaled_share));
 }
 
 // One step. Its rows are the prompt, the target with its codes and, if guided, the target without.
@@ -143,7 +154,7 @@ public:
         }
         net.expose("velocity", x);
         Tensor* move =
-            ggml_add(net, ggml_mul(net, x, factor(0)), ggml_mul(net, state.velocity, factor(1)));
+            ggml_add(net, scaled(net, x, factor(0)), scaled(net, state.velocity, factor(1)));
         graph_.effect(net.expose("mel", ggml_add_inplace(net, state.x, move)));
         graph_.effect(ggml_cpy(net, x, state.velocity));
 

@@ -9,7 +9,6 @@ import numpy as np
 from vevo2.arrays import Codes, Floats
 from vevo2.audio import chroma, pitch
 from vevo2.audio.clip import Clip
-from vevo2.audio.mel import flow_mel
 from vevo2.audio.units import FRAMES_PER_CODE, WINDOW_SECONDS
 from vevo2.checkpoint.sources import Source
 from vevo2.device import Device
@@ -145,7 +144,7 @@ class Pipeline:
     def flow_prompt(self, voice: Voice, job: Job) -> FlowPrompt:
         codes = self.voice_codes(voice, voice.timbre, job)
         with job.stage("features"):
-            return FlowPrompt(codes, flow_mel(voice.timbre.samples))
+            return FlowPrompt(codes, voice.mel)
 
     def mel(self, prompt: FlowPrompt, codes: Codes, job: Job, part: int) -> Floats:
         """Exactly the codes' own frames: nothing of the reference's last sound."""
