@@ -54,8 +54,11 @@ def _multiplies_rightly(device: _engine.Device) -> bool:
     matrix, rows = np.random.default_rng(0).integers(-4, 5, (2, 256, 256)).astype(np.float32)
     weights = _engine.Weights(device, [_engine.WeightSpec("weight", "f16", 256, 256, True)], False)
     weights.upload("weight", _engine.convert(matrix, "f16"))
-    product = _engine.apply_linear(weights, rows, "none")
-    return np.allclose(product, np.einsum("rk,ok->ro", rows, matrix), atol=0.5)
+    expected = np.einsum("rk,ok->ro", rows, matrix)
+    return all(
+        np.allclose(_engine.apply_linear(weights, rows[:count], "none"), expected[:count], atol=0.5)
+        for count in (1, 24, 100, 256)  # each size of tile has a kernel of its own
+    )
 
 
 class Device:

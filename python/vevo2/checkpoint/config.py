@@ -17,7 +17,14 @@ class Document:
     """A checkpoint's text file."""
 
     path: str  # for messages
-    text: str
+    content: bytes  # UTF-8: the tokenizer's 15 MB would be slow to decode and encode again
+
+    @property
+    def text(self) -> str:
+        try:
+            return self.content.decode()
+        except UnicodeDecodeError as error:
+            raise CheckpointError(f"{self.path} cannot be read: it is not UTF-8 text") from error
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class ExportedModel:
         name = self._prefix + relative
         if not isinstance(text := self._file.metadata.get(FILE_KEY + name), str):
             raise CheckpointError(f"{self.path} holds no {name}")
-        return Document(f"{self.path} ({name})", text)
+        return Document(f"{self.path} ({name})", text.encode())
 
     def fingerprint(self) -> str:
         config = Config.read(self.document(CODES_FILE))

@@ -1,5 +1,6 @@
 """Where a model's files are: a folder, a repository on the hub, or one exported file."""
 
+import codecs
 import logging
 import re
 from abc import ABC, abstractmethod
@@ -41,8 +42,8 @@ class Files(ABC):
             refuse_lfs_pointer(path)
             if path.stat().st_size > LONGEST_DOCUMENT:
                 raise CheckpointError(f"{path} is too long for a config or a tokenizer")
-            return Document(str(path), path.read_text("utf-8-sig"))
-        except (OSError, UnicodeDecodeError) as error:
+            return Document(str(path), path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        except OSError as error:
             raise CheckpointError(f"{path} cannot be read: {one_line(error)}") from error
 
     def fingerprint(self) -> str:

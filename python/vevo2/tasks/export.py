@@ -37,13 +37,14 @@ def export(pipeline: Pipeline, path: PathLike, job: Job) -> None:
     documents[CODES_FILE] = codes_document(tokenizer.fingerprint, tokenizer.whisper_stats)
     tables = {stage: list(stage.entries()) for stage in pipeline.stages}
     slots = [slot_of(e, s.storage, f"{s.name}.") for s, entries in tables.items() for e in entries]
-    readers = [(stage.reader(entries), entries) for stage, entries in tables.items()]
+    for stage, entries in tables.items():
+        stage.reader(entries)  # checks its file now; one that stayed open would stay resident
 
     with job.stage("export", len(slots)) as advance, writing_to(path) as file:
 
         def tensors() -> Iterator[Bytes]:
             threads = pipeline.ar.device.threads
-            each = (in_threads(read, entries, threads, job.check) for read, entries in readers)
+            each = (in_threads(s.reader(e), e, threads, job.check) for s, e in tables.items())
             for done, stored in enumerate(chain.from_iterable(each), 1):
                 yield stored
                 advance(done)

@@ -13,7 +13,7 @@ class TextTokenizer:
         self._vocabulary = vocabulary
         self.path = path = document.path
         try:
-            self._whole = Tokenizer.from_str(document.text)
+            self._whole = Tokenizer.from_buffer(document.content)
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # the library's panics are not Exceptions
