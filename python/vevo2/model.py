@@ -1,27 +1,23 @@
 """The public face of a loaded checkpoint."""
 
-import threading
-import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self, Unpack, overload
+from typing import Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vevo2 import devices
 from vevo2.arrays import Codes, checked_codes
 from vevo2.audio.reading import AudioSource, read_audio
 from vevo2.audio.sound import Audio, AudioStream
 from vevo2.audio.units import CODE_RATE, WINDOW_SECONDS
 from vevo2.checkpoint.exported import ExportedModel
 from vevo2.checkpoint.sources import Folder, Source, find_model
-from vevo2.device import Device, thread_count
-from vevo2.errors import AudioError, ClosedError, InputError
+from vevo2.device import Device
+from vevo2.errors import AudioError, InputError
 from vevo2.files import PathLike
-from vevo2.job import Job, Report
-from vevo2.memory import return_freed_memory
+from vevo2.job import Job
+from vevo2.loaded import Loaded, storage_for
 from vevo2.options import (
     Controls,
     GenerationOptions,
@@ -33,9 +29,7 @@ from vevo2.options import (
     check_pitch_shift,
     storage_by_stage,
 )
-from vevo2.stages.ar import ArRuntime
 from vevo2.tasks import conversion, melody, speech
-from vevo2.tasks.export import export
 from vevo2.tasks.melody import Score
 from vevo2.tasks.pipeline import Pipeline, draw_noise
 from vevo2.tasks.utterances import Speaker, Utterance, by_text
@@ -59,29 +53,14 @@ def load(
     Whisper's config.json and model.safetensors, for use offline. `context` limits the tokens of
     a prompt and its codes.
     """
-    chosen, processor, source = (
-        storage_by_stage(storage),
-        Device(device, threads),
-        find_model(model),
-    )
+    chosen, processor = storage_by_stage(storage), Device(device, threads)
+    source = find_model(model)
     listener: Source | None = source.whisper() if isinstance(source, ExportedModel) else None
     if whisper is not None:
         listener = Folder(Path(whisper))
-    pipeline = Pipeline(source, listener, processor, _storage_for(source, processor, chosen))
+    pipeline = Pipeline(source, listener, processor, storage_for(source, processor, chosen))
     pipeline.ar = pipeline.ar.with_context(context)
     return Model(pipeline, chosen)
-
-
-def _storage_for(source: Source, device: Device, chosen: dict[str, str]) -> dict[str, str]:
-    if not isinstance(source, ExportedModel):
-        return device.default_storage | chosen
-    for stage, name in chosen.items():
-        if name != source.storage[stage]:
-            raise InputError(
-                f"{source.name} holds {stage} at {source.storage[stage]}, not {name}: "
-                "export it again from its checkpoint"
-            )
-    return dict(source.storage)
 
 
 def _texts(text: str | Sequence[str]) -> list[str]:
@@ -126,81 +105,8 @@ def _plan(
     return melody.plan(pipeline, Score(text, read_audio(tune), "off", None), manner, None, job)
 
 
-class Model:
+class Model(Loaded):
     """Made by vevo2.load(). A `voice` is a Voice, a recording, or a saved voice's name or file."""
-
-    def __init__(self, pipeline: Pipeline, chosen_storage: dict[str, str]) -> None:
-        self._pipeline = pipeline  # a request keeps the one that it started with
-        self._chosen_storage = chosen_storage  # the other stages follow the device
-        self._changing = threading.RLock()
-        self._closed = False
-        self.last_report: Report | None = None  # of the latest request to start
-
-    @property
-    def ar(self) -> ArRuntime:
-        return self._pipeline.ar
-
-    @property
-    def storage(self) -> dict[str, str]:
-        return dict(self._pipeline.storage)
-
-    def _job(self, controls: Mapping[str, Any]) -> Job:
-        if self._closed:
-            raise ClosedError
-        job = Job(**controls)
-        self.last_report = job.report
-        weakref.finalize(job, return_freed_memory)  # when it has ended, in whatever way
-        return job
-
-    def configure(
-        self,
-        *,
-        storage: Storage = None,
-        device: str | None = None,
-        threads: int | None = None,
-        context: int | None = None,
-        **hooks: Unpack[Hooks],
-    ) -> None:
-        """Changes what is given, and rebuilds only what that touches. A failure changes nothing."""
-        with self._changing:
-            job, old = self._job(hooks), self._pipeline
-            chosen, processor = self._chosen_storage | storage_by_stage(storage), old.ar.device
-            count = processor.threads if threads is None else thread_count(threads)
-            if device is not None and devices.resolve(device) != processor.name:
-                processor = Device(device, count)
-            by_stage = _storage_for(old.ar.source, processor, chosen)
-            new = old.changed(processor, by_stage, context, job)
-            processor.set_threads(count, job.caller("ar"))
-            self._pipeline, self._chosen_storage = new, chosen
-
-    def close(self) -> None:
-        """Frees the weights, caches and threads. A request under way fails at its next stage."""
-        with self._changing:
-            self._closed = True
-            self._pipeline.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def export(self, path: PathLike, **hooks: Unpack[Hooks]) -> None:
-        """Writes one GGUF file at the model's storage, which vevo2.load opens offline."""
-        export(self._pipeline, path, self._job(hooks))
-
-    def describe(self) -> dict[str, object]:
-        """The device, the kernels and the checkpoint's sizes. Loads no weights."""
-        pipeline = self._pipeline
-        return self.ar.device.describe() | {
-            "model": self.ar.source.name,
-            "storage": self.storage,
-            "context": self.ar.context,
-            "ar": asdict(self.ar.config),
-            "flow": asdict(pipeline.flow.config),
-            "vocoder": asdict(pipeline.vocoder.config),
-            "whisper": pipeline.whisper.source.name,
-        }
 
     @overload
     def synthesize(  # type: ignore[overload-overlap]
@@ -372,10 +278,8 @@ class Model:
         **hooks: Unpack[Oversight],
     ) -> Codes | list[Codes]:
         """The content-style codes for a text, or for each of a list, decoded together."""
-        job, pipeline = (
-            self._job({"options": options, "progress": progress, **hooks}),
-            self._pipeline,
-        )
+        job = self._job({"options": options, "progress": progress, **hooks})
+        pipeline = self._pipeline
         spoken = Speaker(pipeline.ar, job).speak(_plan(pipeline, text, style, melody, job))
         results = [np.concatenate([codes for _, codes in parts]) for parts in by_text(spoken)]
         return results[0] if isinstance(text, str) else results
