@@ -186,17 +186,25 @@ def test_a_full_disk_is_one_line_and_keeps_the_old_file(name):
     assert Path(name).read_text() == "old"
 
 
-def test_a_terminal_shows_progress():
+@pytest.mark.parametrize(
+    ("arguments", "label"),
+    [
+        (["synthesize", "Hello.", "-o", "a.wav", *QUICK], b"Rendering"),
+        (["export", "--model", "mini", "-o", "a.gguf"], b"Exporting"),
+    ],
+)
+def test_a_terminal_shows_progress(arguments, label):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "vevo2", "synthesize", "Hello.", "-o", "a.wav", *QUICK]
+    command = [sys.executable, "-m", "vevo2", *arguments]
     shown = b""
-    with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}):
+    with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(theirs)
         with suppress(OSError):  # Linux's way to say that the terminal has closed
             while block := os.read(ours, 4096):
                 shown += block
     os.close(ours)
-    assert b"Rendering" in shown
+    assert label in shown
+    assert process.returncode == 0
 
 
 def test_help_imports_nothing_heavy():

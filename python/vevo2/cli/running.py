@@ -25,6 +25,7 @@ LABELS = {
     "flow": "Rendering",
     "vocoder": "Rendering",
     "parts": "Parts",
+    "export": "Exporting",
 }
 
 
