@@ -132,6 +132,8 @@ def test_a_reply_names_the_seed_that_repeats_it(server):
         ({"input": "Hi. " * 12_501}, 413, "input", "50,000 characters"),
         ({"input": "Hi. " * 300_000}, 413, None, "1 MB"),
         ({"extra_body": {"volume": 2}}, 400, "volume", "takes no 'volume'"),
+        ({"extra_body": {"sampler": []}}, 400, "sampler", "takes no 'sampler'"),
+        ({"extra_body": {"whole_vocabulary": True}}, 400, "whole_vocabulary", "takes no"),
         ({"extra_body": {"top_p": 2}}, 400, "top_p", "top_p must be"),
         ({"extra_body": {"seed": [1]}}, 400, "seed", "seed must be"),
         ({"extra_body": {"style": "../john"}}, 400, "style", "the voices are"),
