@@ -164,19 +164,17 @@ Tensor* Decoder::run(std::span<const Token> tokens, int64_t real_rows, Shape sha
 }
 
 Decoder::Pass& Decoder::pass_for(const Shape& shape) {
+    // The whole vocabulary's logits for a chunk take up to 170 MB, too much to keep beside others.
+    passes_.remove_if([&](const Pass& pass) {
+        return pass.shape.head == OutputHead::vocabulary && pass.logits->ne[1] > 1 &&
+               pass.shape != shape;
+    });
     const auto found = std::ranges::find(passes_, shape, &Pass::shape);
     if (found != passes_.end()) {
         passes_.splice(passes_.begin(), passes_, found);
     } else {
         device().finish();  // a GPU may still be running a graph that is dropped here
         if (passes_.size() == kept_graphs) passes_.pop_back();
-    }
-    // The whole vocabulary's logits for a chunk take up to 170 MB, too much to keep beside others.
-    passes_.remove_if([&](const Pass& pass) {
-        return pass.shape.head == OutputHead::vocabulary && pass.logits->ne[1] > 1 &&
-               pass.shape != shape;
-    });
-    if (passes_.empty() || passes_.front().shape != shape) {
         passes_.emplace_front(shape, *weights_, config_, cache_);
         ++graphs_built_;
     }

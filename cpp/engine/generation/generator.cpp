@@ -44,6 +44,11 @@ struct Generator::Entry {
 
     // Stock ggml, which has the whole vocabulary's head, rounds differently for a batch.
     bool goes_alone() const { return watched || head == OutputHead::vocabulary; }
+
+    void fail(std::exception_ptr error) {
+        progress.finished = true;
+        sequence->fail(error);
+    }
 };
 
 Generator::Generator(std::shared_ptr<Weights> weights, const Qwen2Config& config,
@@ -154,10 +159,7 @@ void Generator::advance(Turn& turn, const std::vector<Entry*>& entries, bool fir
             compute(nullptr);
         }
     } catch (...) {
-        for (Entry* entry : entries) {
-            entry->progress.finished = true;
-            entry->sequence->fail(std::current_exception());
-        }
+        for (Entry* entry : entries) entry->fail(std::current_exception());
     }
     turn.set({});
     const double share =
@@ -242,8 +244,7 @@ void Generator::draw_on_host(Entry& entry, std::span<const float> logits) {
                                 : own.sampler.draw(logits));
         });
     } catch (...) {  // one sequence's stage must not end the others
-        entry.progress.finished = true;
-        entry.sequence->fail(std::current_exception());
+        entry.fail(std::current_exception());
     }
 }
 
