@@ -1,5 +1,6 @@
 """Which files in the output folder the batch made, and from what."""
 
+import hashlib
 import json
 import os
 import threading
@@ -17,11 +18,8 @@ NAME, FORMAT_VERSION = ".vevo2-batch.jsonl", 1
 
 
 def checksum_of(path: Path) -> str:
-    digest = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 class Record:

@@ -1,6 +1,7 @@
 """Where a model's files are: a folder, a repository on the hub, or one exported file."""
 
 import codecs
+import hashlib
 import logging
 import re
 from abc import ABC, abstractmethod
@@ -52,8 +53,7 @@ class Files(ABC):
         for path in map(self.file, (layout.CONTENT_STYLE_WEIGHTS, layout.WHISPER_STATS)):
             try:
                 with path.open("rb") as file:
-                    while block := file.read(1 << 20):
-                        digest.update(block)
+                    hashlib.file_digest(file, lambda: digest)
             except OSError as error:
                 raise CheckpointError(f"{path} cannot be read: {one_line(error)}") from error
         return digest.hexdigest()
