@@ -38,9 +38,11 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Show the devices, the kernels in use and, with --model, the checkpoint."""
-    from vevo2.check import check_devices
+    facts, checks = loading.describe(), []
+    if check:
+        from vevo2.check import check_devices  # which imports every stage
 
-    facts, checks = loading.describe(), check_devices(loading.threads) if check else []
+        checks = check_devices(loading.threads)
     if as_json:
         print(json.dumps(facts | ({"check": list(map(asdict, checks))} if check else {})))
     else:

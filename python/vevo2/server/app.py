@@ -30,7 +30,7 @@ def make_app(model: Model, access: Access, most_waiting: int) -> FastAPI:
     app.add_middleware(Guard, access)
     app.add_exception_handler(HTTPException, lambda _, error: refusal_for(error).response())
     queue, started = Queue(most_waiting), int(time.time())
-    model_names = dict.fromkeys([Path(str(model.describe()["model"])).name or "vevo2", "vevo2"])
+    model_names = dict.fromkeys([Path(model.ar.source.name).name or "vevo2", "vevo2"])
 
     # These two are held until the reply has been sent.
     async def take_place(request: Request) -> AsyncIterator[Place]:
