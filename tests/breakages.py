@@ -19,7 +19,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 import vevo2
-from support import MINI
+from support import MINI, edit_json
 from vevo2.checkpoint import layout
 from vevo2.checkpoint.layout import (
     AR_CONFIG,
@@ -71,12 +71,7 @@ def patched(where, content):
 
 
 def edited(change):
-    def damage(path):
-        content = json.loads(path.read_text())
-        change(content)
-        path.write_text(json.dumps(content))
-
-    return damage
+    return lambda path: edit_json(path, change)
 
 
 def setting(keys, value):
