@@ -24,7 +24,7 @@ SAMPLING_RANGES = {
 }
 
 Storage = str | Mapping[str, str] | None
-PitchShift = Literal["auto", "off"] | float
+PitchShift = Literal["auto", "voice", "off"] | float
 # Called with a stage's name, the units of work done and, where it is known, their total.
 ProgressCallback = Callable[[str, int, int | None], None]
 # By a pattern of intermediate tensors' names: what to call with each one's name and rows.
@@ -43,8 +43,8 @@ def check_sampling(name: str, value: object) -> None:
 
 
 def check_pitch_shift(shift: PitchShift) -> None:
-    if not (isinstance(shift, str) and shift in ("auto", "off")):
-        check_range("pitch_shift, if not 'auto' or 'off',", shift, -24, 24)
+    if not (isinstance(shift, str) and shift in ("auto", "voice", "off")):
+        check_range("pitch_shift, if not 'auto', 'voice' or 'off',", shift, -24, 24)
 
 
 def storage_by_stage(storage: Storage) -> dict[str, str]:

@@ -164,7 +164,7 @@ def draw_noise(prompt: FlowPrompt, codes: Codes, job: Job, part: int = 0) -> Flo
 def shift_toward(voice: Voice, clip: Clip, setting: PitchShift, job: Job) -> float:
     if setting == "off":
         return 0
-    if setting != "auto":
+    if setting not in ("auto", "voice"):
         return float(setting)
     if clip.digest == voice.clip.digest:
         return 0
