@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0")
 DEFAULT_STORAGE = {"ar": "q8_0", "whisper": "f16", "flow": "q8_0", "vocoder": "q8_0"}
-QUALITIES = ("default", "fast")
+QUALITIES = ("default", "fast", "upstream")
 LARGEST_COUNT = 2**31 - 1
 SAMPLING_RANGES = {
     "top_k": (0, LARGEST_COUNT),
@@ -106,7 +106,7 @@ class FlowOptions:
 
     def __post_init__(self) -> None:
         if self.quality not in QUALITIES:
-            raise InputError(f"quality must be 'default' or 'fast', not {self.quality!r}")
+            raise InputError(f"quality must be one of {', '.join(QUALITIES)}, not {self.quality!r}")
         if self.steps is not None:
             check_range("steps", self.steps, 1, 1000, whole=True)
         check_range("guidance", self.guidance, 0, 10)

@@ -56,7 +56,10 @@ void bind_stages(py::module_& module) {
         .def(py::init<int, int, int>(), py::arg("layers"), py::arg("heads"), py::arg("doublings"));
     py::class_<FlowStep>(module, "FlowStep")
         .def(py::init<float, float, float, float>(), py::arg("time"), py::arg("size"),
-             py::arg("carry"), py::arg("guidance"));
+             py::arg("carry"), py::arg("guidance"))
+        .def_readonly("time", &FlowStep::time)
+        .def_readonly("size", &FlowStep::size)
+        .def_readonly("carry", &FlowStep::carry);
     module.def("integrate_flow",
                [](const Weights& weights, const FlowConfig& config, std::vector<int32_t> codes,
                   const Array<float>& prompt, const Array<float>& noise,

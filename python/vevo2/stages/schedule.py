@@ -1,32 +1,45 @@
-"""The steps that carry noise to a mel. docs/quality.md tells how the fast ones were chosen."""
+"""The steps that carry noise to a mel. docs/quality.md tells how they were chosen."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
 
 from vevo2._engine import FlowStep
 from vevo2.options import FlowOptions
 
-DEFAULT_STEPS, FAST_STEPS = 32, 8
-GRID_POWER = 1.3  # shorter steps early, where the path bends most
-GUIDED_SPAN = 1 / 8, 5 / 8  # of the steps; outside it guidance changes little
-EXTRAPOLATION = 0.5  # of a second-order Adams-Bashforth step's correction
+UPSTREAM_STEPS = 32
 
 
-def _uniform(count: int, guidance: float) -> list[FlowStep]:
-    return [FlowStep((i + 0.5) / count, 1 / count, 0, guidance) for i in range(count)]
+@dataclass(frozen=True)
+class Grid:
+    """Times whose steps are short at the start, which settles a mel's outline, and at the end,
+    which settles its fine detail."""
+
+    steps: int
+    even_share: float  # the rest follows a cosine
+    early_bias: float
+
+    def time(self, progress: float) -> float:
+        u = math.pow(progress, self.early_bias)
+        return self.even_share * u + (1 - self.even_share) * (1 - math.cos(math.pi * u)) / 2
 
 
-def _fast(count: int, guidance: float) -> list[FlowStep]:
-    times = [(i / count) ** GRID_POWER for i in range(count + 1)]
-    guided = [GUIDED_SPAN[0] <= i / count < GUIDED_SPAN[1] for i in range(count)]
-    steps = []
-    for i in range(count):
-        size, trend = times[i + 1] - times[i], 0.0
-        # A guided and an unguided velocity lie on different paths, so they show no trend.
-        if i and guided[i] == guided[i - 1]:
-            trend = EXTRAPOLATION * size * size / (2 * (times[i] - times[i - 1]))
-        steps.append(FlowStep(times[i], size + trend, -trend, guidance * guided[i]))
-    return steps
+GRIDS = {"default": Grid(11, 0.2, 1.4), "fast": Grid(6, 0.05, 1.3)}
+
+
+def _trapezoid(times: list[float], guidance: float) -> list[FlowStep]:
+    """Second order at one call a step: each Euler step is corrected by the next one's velocity."""
+    sizes = [later - time for time, later in pairwise(times)]
+    return [
+        FlowStep(time, size + before / 2, -before / 2, guidance)
+        for time, size, before in zip(times, sizes, [0, *sizes], strict=False)
+    ]
 
 
 def schedule(options: FlowOptions) -> list[FlowStep]:
-    if options.quality == "fast":
-        return _fast(options.steps or FAST_STEPS, options.guidance)
-    return _uniform(options.steps or DEFAULT_STEPS, options.guidance)
+    if options.quality == "upstream":
+        count = options.steps or UPSTREAM_STEPS
+        return [FlowStep((i + 0.5) / count, 1 / count, 0, options.guidance) for i in range(count)]
+    grid = GRIDS[options.quality]
+    count = options.steps or grid.steps
+    return _trapezoid([grid.time(i / count) for i in range(count + 1)], options.guidance)
