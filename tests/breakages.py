@@ -256,7 +256,7 @@ BREAKAGES = {
     "web page for a GGUF": Breakage(GGUF, PAGE, "not a GGUF file"),
     "newer GGUF version": Breakage(GGUF, patched(4, b"\4"), "GGUF version 4"),
     "newer format version": Breakage(
-        GGUF, patched(VERSION, VERSION + b"\4\0\0\0\2"), "version 2.*upgrade"
+        GGUF, patched(VERSION, VERSION + b"\4\0\0\0\3"), "version 3.*upgrade"
     ),
     "a chat model's GGUF": Breakage(GGUF, chat_model, "architecture 'qwen2'"),
     "absurd tensor count": Breakage(GGUF, patched(8, HUGE), "claims"),

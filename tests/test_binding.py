@@ -149,6 +149,31 @@ def test_the_public_calls(mini, codes, data):
             assert np.isfinite(call()).all()
 
 
+@pytest.mark.parametrize(
+    ("storage", "columns", "linear", "message"),
+    [
+        ("q5_0", 128, True, "unknown storage type 'q5_0'"),
+        ("q8_h", 96, True, "whole blocks"),
+        ("q8_h", 128, False, "only a linear layer"),
+    ],
+)
+def test_a_tensor_that_the_kernels_would_misread(mini, storage, columns, linear, message):
+    with pytest.raises(vevo2.EngineError, match=message):
+        spec = _engine.WeightSpec("weight", storage, 32, columns, linear)
+        _engine.Weights(mini.ar.device.handle, [spec], False)
+
+
+def test_an_image_must_fit_its_weights(mini):
+    specs, memory = [_engine.WeightSpec("weight", "f32", 32, 32, True)], np.zeros(8192, np.uint8)
+    aligned = memory[-memory.ctypes.data % 64 :]
+    for image, message in (aligned[:4095], "wrong size"), (aligned[1:4097], "not aligned"):
+        with pytest.raises(vevo2.EngineError, match=message):
+            _engine.Weights(mini.ar.device.handle, specs, False, image)
+    weights = _engine.Weights(mini.ar.device.handle, specs, False, aligned[:4096])
+    with pytest.raises(vevo2.EngineError, match="cannot be changed"):
+        weights.upload("weight", aligned[:4096])
+
+
 def test_a_prompt_past_the_context_is_refused_before_any_compute():
     model = vevo2.load("mini", context=64)
     for call in (

@@ -1,14 +1,15 @@
-"""The GGUF files of converted weights."""
+"""The files of converted weights."""
 
 import errno
 import os
 
-import gguf
 import numpy as np
+import psutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
 import vevo2
+from vevo2 import _engine
 from vevo2.checkpoint import conversion, layout
 
 
@@ -37,10 +38,37 @@ def logits(model="mini", **loading):
 def test_a_second_load_converts_nothing(cache, conversions):
     assert np.array_equal(logits(), logits())
     assert len(conversions) == 1
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="it reads Linux's list of mappings")
+def test_the_file_is_used_in_place_and_outlives_its_removal(cache):
+    expected, ids = logits(), np.arange(0, 1472, 40)
     (path,) = cache.iterdir()
-    reader = gguf.GGUFReader(path)
-    assert reader.fields["vevo2.format_version"].contents() == 1
-    assert gguf.GGMLQuantizationType.Q8_0 in {tensor.tensor_type for tensor in reader.tensors}
+
+    def mappings():
+        return [m for m in psutil.Process().memory_maps(grouped=False) if str(path) in m.path]
+
+    with vevo2.load("mini") as model:
+        model.ar.logits(ids)
+        assert [m.perms for m in mappings()] == ["r--s"]
+        path.unlink()
+        assert np.array_equal(model.ar.logits(ids), expected)
+    assert not mappings()
+
+
+def test_each_kernel_set_has_its_own_file(cache, conversions, monkeypatch):
+    for _ in range(2):
+        for name in _engine.kernel_sets():
+            monkeypatch.setenv("VEVO2_KERNELS", name)
+            logits()
+    assert len(conversions) == len(list(cache.iterdir())) == len(_engine.kernel_sets())
+
+
+def test_a_release_that_rounds_differently_replaces_the_file(cache, conversions, monkeypatch):
+    before, convert = logits(), _engine.convert
+    monkeypatch.setattr(_engine, "convert", lambda values, name: convert(1.01 * values, name))
+    assert not np.array_equal(logits(), before)
+    assert len(list(cache.iterdir())) == 1
 
 
 def test_each_storage_has_its_own_file(cache):
@@ -58,14 +86,14 @@ def test_changed_weights_replace_the_file(cache, checkpoint):
     assert len(list(cache.iterdir())) == 1
 
 
-@pytest.mark.parametrize("where", [0, 9, 17, 150, 0.5, 0.999, "cut", "empty"])
+@pytest.mark.parametrize("where", [0, 9, 17, 150, 0.5, 0.999, -1, "cut", "empty"])
 def test_a_damaged_file_is_rebuilt(cache, conversions, where):
     expected = logits()
     (path,) = cache.iterdir()
     whole = path.read_bytes()
     damaged = bytearray({"cut": whole[: len(whole) // 2], "empty": b""}.get(where, whole))
     if not isinstance(where, str):
-        damaged[int(where * len(whole)) if where < 1 else where] ^= 0x55
+        damaged[int(where * len(whole)) if 0 < where < 1 else where] ^= 0x55
     path.write_bytes(damaged)
     assert np.array_equal(logits(), expected)
     assert len(conversions) == 2
@@ -73,15 +101,16 @@ def test_a_damaged_file_is_rebuilt(cache, conversions, where):
 
 
 def test_a_full_disk_only_costs_time(cache, monkeypatch):
-    write = gguf.GGUFWriter.write_tensor_data
+    read_image = _engine.Weights.read_image
 
-    def fill_up(writer, tensor):
-        if writer.fout[0].tell() > 1 << 20:
+    def fill_up(weights, offset, most):
+        if offset:
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(writer, tensor)
+        return read_image(weights, offset, most)
 
     with monkeypatch.context() as patch:
-        patch.setattr(gguf.GGUFWriter, "write_tensor_data", fill_up)
+        patch.setattr("vevo2.checkpoint.cache.CHUNK", 1 << 20)
+        patch.setattr(_engine.Weights, "read_image", fill_up)
         found = logits()
     assert not list(cache.iterdir())
     assert np.array_equal(found, logits())

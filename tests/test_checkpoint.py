@@ -12,7 +12,6 @@ from safetensors.numpy import load_file, save_file
 import vevo2
 from support import MINI, VOICES, edit_json, quick, relative_error
 from vevo2.checkpoint import layout
-from vevo2.device import physical_cores
 from vevo2.job import Job
 
 AR_WEIGHTS, AR_CONFIG = f"{layout.AR}/model.safetensors", f"{layout.AR}/config.json"
@@ -106,21 +105,6 @@ def test_bad_arguments_to_load(arguments, message):
 def test_storage_by_stage():
     sizes = [
         vevo2.load("mini", storage={"ar": s}).ar.load(Job()).bytes
-        for s in ("f32", "f16", "q8_0", "q4_0")
+        for s in ("f32", "f16", "q8_0", "q8_h", "q4_0")
     ]
     assert sizes == sorted(set(sizes), reverse=True)
-
-
-@pytest.mark.parametrize(
-    ("cpus", "quota", "cores"),
-    [([0, 1, 2, 3], "max 100000", 2), ([0, 2], "max 100000", 1), ([0, 1], "50000 100000", 1)],
-)
-def test_threads_default_to_usable_physical_cores(tmp_path, cpus, quota, cores):
-    files = {
-        f"devices/system/cpu/cpu{i}/topology/thread_siblings_list": f"{i % 2},{i % 2 + 2}"
-        for i in range(4)
-    }
-    for name, content in (files | {"fs/cgroup/cpu.max": quota}).items():
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text(content)
-    assert physical_cores(cpus, tmp_path) == cores

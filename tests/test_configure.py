@@ -21,9 +21,9 @@ EVERY_STAGE = ["ar", "content_style", "flow", "prosody", "vocoder", "whisper"]
 def uploads(monkeypatch):
     stages, allocate = [], Upload._allocate
 
-    def counted(upload):
+    def counted(upload, *image):
         stages.append(upload.stage)
-        return allocate(upload)
+        return allocate(upload, *image)
 
     monkeypatch.setattr(Upload, "_allocate", counted)
     return stages
@@ -52,7 +52,7 @@ def model(checkpoint, perform, uploads):
     ("change", "uploaded", "keeps_graphs"),
     [
         ({}, [], True),
-        ({"device": "cpu", "storage": {"ar": "q8_0"}, "context": 2048}, [], True),
+        ({"device": "cpu", "storage": {"ar": "q8_h"}, "context": 2048}, [], True),
         ({"threads": 1}, [], True),
         ({"context": 300}, [], False),
         ({"storage": {"ar": "q4_0"}}, ["ar"], False),
@@ -104,7 +104,7 @@ def test_changes_add_up_and_load_nothing_early(uploads):
     model.configure(storage={"flow": "q4_0"}, context=100)
     model.configure(storage={"ar": "bf16"}, threads=1)
     facts = model.describe()
-    assert facts["storage"] == {"ar": "bf16", "whisper": "f16", "flow": "q4_0", "vocoder": "q8_0"}
+    assert facts["storage"] == {"ar": "bf16", "whisper": "f16", "flow": "q4_0", "vocoder": "f16"}
     assert (facts["context"], facts["threads"]) == (100, 1)
     with pytest.raises(vevo2.InputError, match="context of 100"):
         model.generate_content_style(SENTENCES[0], "john")

@@ -9,7 +9,8 @@ import pytest
 import xxhash
 
 import vevo2
-from support import GPUS, VOICES, quick, run_vevo2, seeded, transcript_of
+from support import GPUS, VOICES, quick, relative_error, run_vevo2, seeded, transcript_of
+from vevo2.job import Job
 from vevo2.options import STORAGE_TYPES
 
 
@@ -47,6 +48,25 @@ def test_it_opens_on_a_gpu(exported, device):
     assert np.array_equal(
         speak(vevo2.load(exported, device)), speak(vevo2.load("mini", device, "q8_0"))
     )
+
+
+@pytest.mark.parametrize("device", ["cpu", *GPUS])
+def test_q8_h_opens_without_our_kernels(tmp_path, monkeypatch, device):
+    def outputs(model):
+        pipeline, job = model._pipeline, Job(seeded(), steps=2)
+        prompt = pipeline.flow_prompt(vevo2.Voice.load("john"), job)
+        return model.ar.logits(np.arange(0, 1400, 35)), pipeline.mel(
+            prompt, prompt.codes[:9], job, 0
+        )
+
+    path = tmp_path / "mini.gguf"
+    vevo2.load("mini", storage={"ar": "q8_h", "flow": "q8_h"}).export(path)
+    assert gguf.GGUFReader(path).fields["vevo2.format_version"].contents() == 2
+    logits, mel = outputs(vevo2.load("mini", storage="f32"))
+    monkeypatch.setenv("VEVO2_KERNELS", "stock")
+    found = outputs(vevo2.load(path, device))
+    assert relative_error(found[0], logits) < 1.5 * 0.038
+    assert relative_error(found[1], mel) < 1.5 * 0.017
 
 
 def test_the_command_writes_a_file_that_needs_nothing_else(tmp_path, exported):

@@ -164,6 +164,13 @@ def test_watched_values_are_the_models_own(device):
     assert relative_error(np.concatenate(rows), logits) < 0.002
 
 
+def test_each_call_has_its_own_watch(mini):
+    for layer in 0, 1, 2, 0:
+        seen, name = {}, f"ar.layers.{layer}.output"
+        mini.ar.logits([1, 2, 3], watch={name: seen.__setitem__})
+        assert list(seen) == [name]
+
+
 def test_a_watchers_exception_reaches_the_caller(mini, speech, expected):
     for name in "ar.logits", "flow.mel":
         with pytest.raises(ZeroDivisionError):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import hadamard
 from scipy.special import expit, ndtr
 
 import vevo2
@@ -31,12 +32,23 @@ def linear(kernels, storage, weight, x, bias=None, activation="none", device=Non
     return _engine.apply_linear(weights, x, activation)
 
 
+# As docs/gguf.md gives it.
+SIGN_BITS = 0xF39CC0605CEDC834_9E3779B97F4A7C15
+ROTATION = hadamard(128) * [1 - 2 * (SIGN_BITS >> i & 1) for i in range(128)] / 128**0.5
+
+
+def unrotated(rows):
+    return (rows.reshape(-1, 128) @ ROTATION).reshape(rows.shape)
+
+
 def rounded(weight, storage):
     stored = _engine.convert(weight, storage).reshape(len(weight), -1)
+    if storage == "q8_h":
+        return unrotated(gguf.dequantize(stored, gguf.GGMLQuantizationType.Q8_0))
     return gguf.dequantize(stored, gguf.GGMLQuantizationType[storage.upper()]).astype(np.float64)
 
 
-@pytest.mark.parametrize("storage", STORAGE_TYPES)
+@pytest.mark.parametrize("storage", [name for name in STORAGE_TYPES if name != "q8_h"])
 @given(shapes, st.booleans())
 def test_product_equals_stock(kernels, storage, shape, precise):
     """On inputs that every format holds exactly, only the order of the sums may differ."""
@@ -62,6 +74,39 @@ def test_f16_as_integers_is_about_as_fine_as_f16(kernels, shape, size):
     bound = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weight, axis=1))
     error = np.abs(linear(kernels, "f16", weight, x) - x @ rounded(weight, "f16").T)
     assert (error < 2**-11 * bound / columns**0.5 * 2).all()
+
+
+@given(shapes, st.sampled_from([1e-6, 1, 1e4]), st.sampled_from([1, 1000]), st.booleans())
+def test_q8_h_is_as_fine_beside_an_outlier(kernels, shape, size, outlier, on_stock):
+    rows, columns, tokens = shape[0], 4 * shape[1], shape[2]
+    random = np.random.default_rng(shape)
+    weight = random.standard_normal((rows, columns), "f4")
+    x = size * random.standard_normal((tokens, columns), "f4")
+    x[:, 5] *= outlier
+    on_stock &= size == 1  # ggml keeps its inputs' scales in f16, whose range is small
+    assert relative_error(rounded(weight, "q8_h"), weight) < 0.01
+    found = linear("stock" if on_stock else kernels, "q8_h", weight, x)
+    typical = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weight, axis=1)) / columns**0.5
+    assert (np.abs(found - x @ rounded(weight, "q8_h").T) < 5 * 0.01 * typical).all()
+
+
+def test_q8_h_has_no_bias(kernels):
+    random = np.random.default_rng(0)
+    weight, x = random.standard_normal((256, 4096), "f4"), random.standard_normal((256, 4096), "f4")
+    errors = linear(kernels, "q8_h", weight, x) - x @ rounded(weight, "q8_h").T
+    assert abs(errors.mean()) < 0.05 * errors.std()
+
+
+def test_q8_h_does_not_overflow_where_rotated_rows_line_up(kernels):
+    """Rows of extreme values after the rotation, each times itself and its opposite."""
+    random, column = np.random.default_rng(0), np.arange(128)
+    patterns = [column >= 0, column % 16 == 3, column % 32 < 17, column == 7, column // 16 == 1]
+    patterns += [random.random(128) < share for share in np.linspace(0.05, 1, 27)]
+    rotated = np.concatenate([patterns, patterns * random.choice([-1, 1], (32, 128))])
+    weight = unrotated(np.concatenate([rotated, -rotated, 0 * rotated[:1]])).astype("f4")
+    lengths = np.linalg.norm(weight, axis=1)
+    error = np.abs(linear(kernels, "q8_h", weight, weight) - weight @ weight.T)
+    assert (error <= 0.02 * np.outer(lengths, lengths)).all()
 
 
 @pytest.mark.parametrize("storage", ["q8_0", "q4_0"])
@@ -137,6 +182,20 @@ def test_stages_equal_stock(kernels, monkeypatch, speech):
     rounded_outputs = outputs(kernels, "q8_0"), outputs("stock", "q8_0")
     for ours, stock, wanted in zip(*rounded_outputs, exact, strict=True):
         assert relative_error(ours, wanted) < 1.25 * relative_error(stock, wanted)
+
+
+def test_q8_h_is_as_close_as_q8_0_on_a_trained_flow_model(kernels, monkeypatch):
+    monkeypatch.setenv("VEVO2_KERNELS", kernels)
+    golden = np.load(DATA / "mini.npz")
+    prompt = FlowPrompt(golden["a_codes"], golden["a_mel"])
+
+    def mels(storage):
+        pipeline = vevo2.load("mini", storage=storage)._pipeline
+        targets = golden["flow_codes"], golden["b_codes"]
+        return np.concatenate([pipeline.mel(prompt, c, Job(seeded(), steps=2), 0) for c in targets])
+
+    exact = mels("f32")
+    assert relative_error(mels("q8_h"), exact) < relative_error(mels("q8_0"), exact)
 
 
 def test_decoding_equals_stock(kernels, monkeypatch):

@@ -68,7 +68,7 @@ class Reference:
         g = self.golden
         prompt = FlowPrompt(g["a_codes"], g["a_mel"])
         return model._pipeline.flow.generate(
-            prompt, g["flow_codes"], g["flow_noise"], Job(steps=steps)
+            prompt, g["flow_codes"], g["flow_noise"], Job(quality="upstream", steps=steps)
         )
 
     def whisper(self, model):
@@ -190,7 +190,7 @@ def test_tasks_build_upstreams_prompts(reference, exact, prompts):
 
 def test_tasks_shift_toward_the_voice(reference, exact):
     shift, text, voice = reference.golden["shift_b_to_a"], reference.text, reference.voice()
-    controls = quick(max_new_tokens=2) | {"steps": 1}
+    controls = quick(max_new_tokens=2) | {"steps": 1, "pitch_shift": "voice"}
     sung = exact.sing(text, reference.b, voice, **controls).report
     assert (sung.pitch_shift, sung.style_pitch_shift) == (shift, 0)
     restyled = exact.restyle(reference.b, voice, text=text, **controls).report
@@ -230,7 +230,9 @@ def test_mel_and_wave(reference, exact):
 
 def test_render(reference, exact):
     g = reference.golden
-    audio = exact.render(g["flow_codes"], reference.voice(), steps=32, noise=g["flow_noise"])
+    audio = exact.render(
+        g["flow_codes"], reference.voice(), quality="upstream", noise=g["flow_noise"]
+    )
     assert audio.sample_rate == 24_000
     assert relative_error(audio.samples, g["wave"]) < EXACT
 
@@ -246,8 +248,8 @@ def test_default_storage_is_as_close_as_simulated(reference, kernels, monkeypatc
     assert relative_error(logits, g["styled_logits"]) < 1.5 * 0.038
     assert (np.exp(wanted) * (wanted - found)).sum(axis=1).mean() < 1.5 * 0.005
     assert relative_error(reference.mel(model, 2), g["flow_mel_2"]) < 1.5 * 0.017
-    if reference.name == "full":  # the simulation was of its vocoder, and of Whisper-medium
-        assert relative_error(reference.wave(model), g["wave"]) < 1.5 * 0.008
+    assert relative_error(reference.wave(model), g["wave"]) < 0.01
+    if reference.name == "full":  # the simulation was of Whisper-medium
         assert relative_error(reference.whisper(model), g["a_whisper"]) < 1.5 * 0.006
         assert 1 - reference.codes_kept(model) <= 1.5 * 0.01
 

@@ -1,43 +1,13 @@
 """Where a model runs: a device, and on a CPU its threads and kernels."""
 
-import math
 import os
-from pathlib import Path
 
 import numpy as np
-import psutil
 
 from vevo2 import _engine, devices
+from vevo2.cores import thread_count
 from vevo2.errors import ClosedError, EngineError, InputError
-from vevo2.options import DEFAULT_STORAGE, check_range
-
-
-def _usable_cpus() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
-
-
-def physical_cores(cpus: list[int], system: Path = Path("/sys")) -> int:
-    """The cores behind these logical CPUs, within a container's quota."""
-    try:
-        topology = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
-        cores = len({(system / topology.format(cpu)).read_text() for cpu in cpus})
-    except OSError:
-        cores = min(len(cpus), psutil.cpu_count(logical=False) or 1)
-    try:
-        quota, period = (system / "fs/cgroup/cpu.max").read_text().split()
-        return min(cores, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):  # no such file, or a quota of "max"
-        return cores
-
-
-def thread_count(threads: int | None) -> int:
-    cpus = _usable_cpus()
-    if threads is not None:
-        check_range("threads", threads, 1, 512, whole=True)
-    # ggml's threads spin at each barrier, so one too many would stall all the others.
-    return min(threads or physical_cores(cpus), len(cpus), 512)
+from vevo2.options import DEFAULT_STORAGE
 
 
 def _kernel_set(name: str | None) -> str:
@@ -73,6 +43,7 @@ class Device:
         )
         found = devices.cpu() if on_cpu else devices.gpus()[self.name]
         self._handle: _engine.Device | None = _engine.Device(found.name, self.threads, self.kernels)
+        self._used_by = None if on_cpu else os.getpid()
         if not on_cpu and not _multiplies_rightly(self.handle):
             raise EngineError(
                 f"the driver of {self.name} ({found.description}) multiplies wrongly: update it, "
@@ -85,16 +56,28 @@ class Device:
             raise ClosedError
         return handle
 
+    def claim(self) -> None:
+        """Call it before any use. A forked child has none of its parent's threads or drivers."""
+        self._used_by = self._used_by or os.getpid()
+        if self._used_by != os.getpid():
+            raise EngineError(
+                "this model was in use before the process forked: call vevo2.load in the child, "
+                "or start it with multiprocessing's 'spawn'"
+            )
+
     @property
     def default_storage(self) -> dict[str, str]:
         if self.name == "cpu":
-            return dict(DEFAULT_STORAGE)
+            # q8_h gains its speed from our kernels.
+            plain = {"q8_h": "q8_0"} if self.kernels == "stock" else {}
+            return {stage: plain.get(name, name) for stage, name in DEFAULT_STORAGE.items()}
         # CUDA sums in f32 at full speed only for bf16, which is too coarse for Whisper and Vocos.
         layers = "bf16" if self.name.startswith("cuda") else "f16"
         return {"ar": layers, "whisper": "f16", "flow": layers, "vocoder": "f16"}
 
     def set_threads(self, threads: int, caller: _engine.Caller) -> None:
         if threads != self.threads:
+            self.claim()
             self.handle.set_threads(threads, caller)
             self.threads = threads
 

@@ -1,15 +1,17 @@
 """A loaded model apart from its tasks: its configuration and its end."""
 
+import atexit
 import threading
 import weakref
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self, Unpack
 
-from vevo2 import devices
+from vevo2 import _engine, devices
 from vevo2.checkpoint.exported import ExportedModel
 from vevo2.checkpoint.sources import Source
-from vevo2.device import Device, thread_count
+from vevo2.cores import thread_count
+from vevo2.device import Device
 from vevo2.errors import ClosedError, InputError
 from vevo2.files import PathLike
 from vevo2.job import Job, Report
@@ -43,6 +45,7 @@ class Loaded:
         self._changing = threading.RLock()
         self._closed = False
         self.last_report: Report | None = None  # of the latest request to start
+        _models.add(self)
 
     @property
     def ar(self) -> ArRuntime:
@@ -109,3 +112,14 @@ class Loaded:
             "vocoder": asdict(pipeline.vocoder.config),
             "whisper": pipeline.whisper.source.name,
         }
+
+
+_models = weakref.WeakSet[Loaded]()
+
+
+@atexit.register
+def _before_exit() -> None:
+    _engine.stop_daemon_threads()
+    for model in list(_models):
+        if model.ar.device.name != "cpu":  # ggml's Metal back end asserts that no buffer is left
+            model.close()

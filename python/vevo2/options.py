@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from vevo2.arrays import Floats
     from vevo2.sampling import Stage
 
-STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0")
-DEFAULT_STORAGE = {"ar": "q8_0", "whisper": "f16", "flow": "q8_0", "vocoder": "q8_0"}
+STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q8_h", "q4_0")
+DEFAULT_STORAGE = {"ar": "q8_h", "whisper": "f16", "flow": "q8_h", "vocoder": "f16"}
 QUALITIES = ("default", "fast", "upstream")
 LARGEST_COUNT = 2**31 - 1
 SAMPLING_RANGES = {

@@ -4,6 +4,7 @@
 #include <pybind11/functional.h>
 
 #include "bindings/arrays.h"
+#include "bindings/exit.h"
 
 namespace vevo2 {
 
@@ -12,6 +13,7 @@ void forward_log();
 
 template <class Call>
 auto without_gil(Call call) {
+    const EngineCall counted;
     const auto released = [&] {
         const py::gil_scoped_release release;
         return call();
@@ -41,8 +43,11 @@ struct Caller {
 template <class Call>
 auto on_device(Device& device, const Caller& caller, Call call) {
     return without_gil([&] {
-        const Turn turn(
-            device, {caller.poll ? Poll(std::cref(caller.poll)) : nullptr, caller.watcher.get()});
+        const auto poll = [&] {
+            stop_if_exiting();
+            if (caller.poll) caller.poll();
+        };
+        const Turn turn(device, {poll, caller.watcher.get()});
         return call();
     });
 }

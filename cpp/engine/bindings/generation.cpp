@@ -33,7 +33,7 @@ void bind_generation(py::module_& module) {
                  return without_gil(
                      [&] { return sequence.wait(codes, std::chrono::duration<double>(seconds)); });
              })
-        .def("release", &Sequence::release, py::call_guard<py::gil_scoped_release>());
+        .def("release", [](Sequence& sequence) { without_gil([&] { sequence.release(); }); });
 
     py::class_<Generator>(module, "Generator")
         .def(py::init<std::shared_ptr<Weights>, const Qwen2Config&, std::vector<int32_t>>(),
@@ -41,7 +41,10 @@ void bind_generation(py::module_& module) {
         .def_property_readonly("graphs_built", &Generator::graphs_built)
         .def_property_readonly("decode_steps", &Generator::decode_steps)
         .def_property_readonly("device_draws", &Generator::device_draws)
-        .def("submit", &Generator::submit, py::call_guard<py::gil_scoped_release>())
+        .def("submit",
+             [](Generator& generator, const std::vector<GenerationRequest>& requests) {
+                 return without_gil([&] { return generator.submit(requests); });
+             })
         .def("run", [](Generator& generator) { without_gil([&] { generator.run(); }); })
         .def("logits",
              [](Generator& generator, const std::vector<int32_t>& ids, const Caller& caller) {

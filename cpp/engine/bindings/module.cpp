@@ -21,6 +21,8 @@ void raise_error(const char* name, const char* message) {
 void translate(std::exception_ptr thrown) {
     try {
         std::rethrow_exception(thrown);
+    } catch (const Exiting&) {
+        PyErr_SetNone(PyExc_SystemExit);
     } catch (const OutOfMemory& error) {
         raise_error("OutOfMemoryError", error.what());
     } catch (const std::bad_alloc&) {

@@ -11,9 +11,27 @@ auto in_memory_of(Device& device, Call call) {
     return device.is_gpu() ? on_device(device, {}, call) : without_gil(call);
 }
 
+std::shared_ptr<Device> open_device(const std::string& name, int threads,
+                                    const std::string& kernel_set) {
+    // A forked child would wait for ever for the device's threads to end.
+    const auto close = [owner = process_id()](Device* device) {
+        if (process_id() == owner) delete device;
+    };
+    return {new Device(name, threads, kernel_set), close};
+}
+
+WeightImage image_in(const Array<uint8_t>& array) {
+    const auto let_go = [](py::object* held) {
+        const py::gil_scoped_acquire acquired;
+        delete held;
+    };
+    return {std::as_bytes(span_of(array)), {new py::object(array), let_go}};
+}
+
 }  // namespace
 
 void bind_runtime(py::module_& module) {
+    module.def("stop_daemon_threads", stop_daemon_threads);
     module.def("ggml_version", ggml_version);
     module.def("kernel_sets", [] {
         std::vector<std::string> names;
@@ -46,17 +64,17 @@ void bind_runtime(py::module_& module) {
             return Caller{std::move(poll), std::make_shared<Watcher>(Watcher{wants, show})};
         }));
     py::class_<Device, std::shared_ptr<Device>>(module, "Device")
-        .def(py::init<const std::string&, int, const std::string&>())
+        .def(py::init(&open_device))
         .def("set_threads", [](Device& device, int threads, const Caller& caller) {
             on_device(device, caller, [&] { device.set_threads(threads); });
         });
 
     module.def("storage_bytes", [](const std::string& type, int64_t rows, int64_t columns) {
-        return storage_bytes(storage_type(type), rows, columns);
+        return storage_bytes(storage_named(type), rows, columns);
     });
     module.def("convert", [](const Array<float>& values, const std::string& type_name) {
         const Rows rows = rows_of(values);
-        const ggml_type type = storage_type(type_name);
+        const Storage type = storage_named(type_name);
         Array<uint8_t> stored(storage_bytes(type, rows.count(), rows.width));
         void* data = stored.mutable_data();
         without_gil([&] { convert(rows.values.data(), rows.count(), rows.width, type, data); });
@@ -66,16 +84,28 @@ void bind_runtime(py::module_& module) {
     py::class_<WeightSpec>(module, "WeightSpec")
         .def(py::init([](std::string name, const std::string& type, int64_t rows, int64_t columns,
                          bool linear) {
-            return WeightSpec{std::move(name), storage_type(type), rows, columns, linear};
+            return WeightSpec{std::move(name), storage_named(type), rows, columns, linear};
         }));
     py::class_<Weights, std::shared_ptr<Weights>>(module, "Weights")
         .def(py::init([](std::shared_ptr<Device> device, const std::vector<WeightSpec>& specs,
-                         bool precise) {
-                 return in_memory_of(
-                     *device, [&] { return std::make_shared<Weights>(device, specs, precise); });
+                         bool precise, const std::optional<Array<uint8_t>>& bytes) {
+                 const auto image = bytes ? std::optional(image_in(*bytes)) : std::nullopt;
+                 return in_memory_of(*device, [&] {
+                     return std::make_shared<Weights>(device, specs, precise, image);
+                 });
              }),
-             py::arg("device").none(false), py::arg("specs"), py::arg("precise"))
-        .def_property_readonly("bytes", &Weights::bytes)
+             py::arg("device").none(false), py::arg("specs"), py::arg("precise"),
+             py::arg("image") = py::none())
+        .def_property_readonly("bytes", &Weights::image_bytes)
+        .def("read_image",
+             [](const Weights& weights, size_t offset, size_t most) {
+                 require(offset < weights.image_bytes(), "the offset is past the weights' end");
+                 Array<uint8_t> part(std::min(most, weights.image_bytes() - offset));
+                 const auto bytes =
+                     std::as_writable_bytes(std::span(part.mutable_data(), part.size()));
+                 in_memory_of(weights.device(), [&] { weights.read_image(offset, bytes); });
+                 return part;
+             })
         .def("upload", [](Weights& weights, const std::string& name, const Array<uint8_t>& stored) {
             const auto bytes = std::as_bytes(span_of(stored));
             in_memory_of(weights.device(), [&] { weights.upload(name, bytes); });

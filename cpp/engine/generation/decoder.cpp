@@ -147,11 +147,11 @@ Matrix Decoder::score(std::span<const int32_t> ids) {
 }
 
 void Decoder::drop_watched_graphs() {
-    passes_.remove_if([](const Pass& pass) { return pass.shape.watcher; });
+    passes_.remove_if([](const Pass& pass) { return pass.shape.watcher != 0; });
 }
 
 Tensor* Decoder::run(std::span<const Token> tokens, int64_t real_rows, Shape shape) {
-    shape.watcher = device().watcher();
+    if (const Watcher* watcher = device().watcher()) shape.watcher = watcher->id;
     if (!on_kernels_) {
         shape.visible = GGML_PAD(tokens.back().position + 1, length_bucket);
         shape.slot = tokens.back().slot;

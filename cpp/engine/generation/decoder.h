@@ -53,7 +53,7 @@ private:
         int64_t visible = 0;  // cache positions that stock ggml reads, and their slot
         int32_t slot = 0;
         const Feed* feed = nullptr;
-        const Watcher* watcher = nullptr;
+        uint64_t watcher = 0;  // its id
         bool operator==(const Shape&) const = default;
     };
     struct Pass;

@@ -62,8 +62,8 @@ Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
                                row_of(rotations, row), x + heads_.value_offset(head));
         }
     };
-    Tensor* stored = kernel_node(graph, {GGML_TYPE_F32, 16, 1}, {qkv, slots, positions, rotations},
-                                 heads_.key_values * rows, store);
+    Tensor* stored = graph.kernel_node({GGML_TYPE_F32, 16, 1}, {qkv, slots, positions, rotations},
+                                       heads_.key_values * rows, store);
 
     // The query heads that share a key head read it together, unless that leaves threads idle.
     const int64_t group = heads_.queries / heads_.key_values;
@@ -84,9 +84,9 @@ Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
                              row_of<int32_t>(positions)[row] + 1, queries, count);
         }
     };
-    return kernel_node(graph, {GGML_TYPE_F32, heads_.queries * heads_.size, rows},
-                       {qkv, stored, slots, positions, rotations}, heads_.key_values * rows * parts,
-                       mix);
+    return graph.kernel_node({GGML_TYPE_F32, heads_.queries * heads_.size, rows},
+                             {qkv, stored, slots, positions, rotations},
+                             heads_.key_values * rows * parts, mix);
 }
 
 Tensor* KvCache::on_stock(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const {

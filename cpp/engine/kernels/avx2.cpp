@@ -8,12 +8,15 @@ namespace {
 
 using Floats = __m256;
 using Ints = __m256i;
+using Words = uint32_t __attribute__((vector_size(sizeof(Ints))));
 constexpr int lanes = 8;
 constexpr int plain_tile_tokens = 6;
 #ifdef __AVXVNNI__
 constexpr int quantized_tile_tokens = 6;
+constexpr int rotated_tile_tokens = 6;
 #else
 constexpr int quantized_tile_tokens = 4;
+constexpr int rotated_tile_tokens = 4;
 #endif
 
 Floats splat(float value) { return _mm256_set1_ps(value); }
@@ -28,11 +31,19 @@ Floats times_two_to(Floats x, Floats whole) {
     return x * _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(whole + splat(127)), 23));
 }
 
+// Lane i takes the value of lane i ^ distance.
+template <int distance>
+Floats swap_lanes(Floats x) {
+    if (distance == 1) return _mm256_permute_ps(x, 0b10110001);
+    if (distance == 2) return _mm256_permute_ps(x, 0b01001110);
+    return _mm256_permute2f128_ps(x, x, 1);
+}
+
 template <class Combine>
 float reduce(Floats x, Combine combine) {
-    x = combine(x, _mm256_permute2f128_ps(x, x, 1));
-    x = combine(x, _mm256_permute_ps(x, 0b01001110));
-    return _mm256_cvtss_f32(combine(x, _mm256_permute_ps(x, 0b10110001)));
+    x = combine(x, swap_lanes<4>(x));
+    x = combine(x, swap_lanes<2>(x));
+    return _mm256_cvtss_f32(combine(x, swap_lanes<1>(x)));
 }
 float sum_of(Floats x) {
     return reduce(x, [](Floats a, Floats b) { return a + b; });
@@ -85,6 +96,10 @@ Ints add_short_products(Ints sum, Ints weights, Ints values) {
     return in_order(add_ints(sum, _mm256_madd_epi16(weights, values)));
 }
 
+Ints add_byte_products(Ints sum, Ints weights, Ints values) {
+    return in_order(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, values)));
+}
+
 // vpmaddubsw takes the weights unsigned, so they are stored plus `offset`, and gives sums of two
 // products in 16 bits. Widening costs a multiply of its own, so a group of steps is first added
 // up in 16 bits, wrapping around from a correction that undoes the offset.
@@ -98,8 +113,8 @@ struct IntegerDot {
     static constexpr int group_of(int step) { return !bytes ? 0 : step < 6 ? step % 2 : 2; }
 
     // A vector holds two steps of four values.
-    static Floats with_neighbour(Floats x) { return x + _mm256_permute_ps(x, 0b10110001); }
-    static Floats with_other_step(Floats x) { return x + _mm256_permute2f128_ps(x, x, 1); }
+    static Floats with_neighbour(Floats x) { return x + swap_lanes<1>(x); }
+    static Floats with_other_step(Floats x) { return x + swap_lanes<4>(x); }
 
     static Floats extent(const Floats* x) {
         if (!bytes) return largest_sizes(x);
@@ -122,10 +137,46 @@ struct IntegerDot {
             corrections[1] = _mm256_extract_epi32(words(first), 4);
         }
     }
-    static Ints add(Ints sum, Ints weights, Ints values) {
-        return in_order(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, values)));
-    }
+    static constexpr auto add = add_byte_products;
     static Ints widen(Ints sum) { return _mm256_madd_epi16(sum, _mm256_set1_epi16(1)); }
+};
+
+// For q8_h, each 16-bit sum is one strand's, which by Cauchy-Schwarz cannot overflow. Sums are
+// merged by averaging, which needs no widening and loses a fiftieth of what the rounding did.
+struct RotatedDot {
+    static constexpr int groups = 8;
+    static constexpr int vectors = q8_h::columns / lanes;
+    static constexpr float longest_strand = 150;  // of the inputs, before they are rounded
+    static_assert((longest_strand + 1.5f) * q8_h::longest_strand < 32767);
+
+    // Even vectors hold the strands of the words' low halves, and odd ones the others.
+    static float extent(const Floats* x) {
+        Floats sizes = splat(0), squares[2] = {};
+        VEVO2_UNROLL
+        for (int i = 0; i < vectors; ++i) {
+            if (i & 2) continue;
+            const Floats a = x[i], b = x[i + 2];  // vpmaddubsw saturates their products' sum
+            sizes = max(sizes, max(max(abs(a), abs(b)), abs(a + b)));
+            squares[i % 2] = fma(a, a, fma(b, b, squares[i % 2]));
+        }
+        const Floats lengths = _mm256_sqrt_ps(max(squares[0], squares[1]));
+        return max_of(max(sizes, lengths * splat(127 / longest_strand)));
+    }
+    // Undoes the weights' offset, and adds 2^15 for the unsigned average. That rounds up, by six
+    // in all on average, which the first six groups take off.
+    static void correct(const Words* whole, int32_t* corrections) {
+        Words sums[2] = {};
+        VEVO2_UNROLL
+        for (int i = 0; i < vectors; ++i) sums[i % 2] += whole[i];
+        const Words start = 32768 - Words{1, 1, 1, 1, 1, 1, 0, 0};
+        const Words words = ((start - 128 * sums[0]) & 0xffff) | (start - 128 * sums[1]) << 16;
+        memcpy(corrections, &words, sizeof words);
+    }
+    static constexpr auto add = add_byte_products;
+    static Ints merge(Ints a, Ints b) { return in_order(_mm256_avg_epu16(a, b)); }
+    static Ints widen(Ints mean) {
+        return _mm256_madd_epi16(mean ^ _mm256_set1_epi16(-32768), _mm256_set1_epi16(groups));
+    }
 };
 #endif
 

@@ -14,9 +14,11 @@ namespace {
 
 using Floats = __m512;
 using Ints = __m512i;
+using Words = uint32_t __attribute__((vector_size(sizeof(Ints))));
 constexpr int lanes = 16;
 constexpr int plain_tile_tokens = 8;
 constexpr int quantized_tile_tokens = 6;
+constexpr int rotated_tile_tokens = 12;
 
 Floats splat(float value) { return _mm512_set1_ps(value); }
 Floats load(const float* from) { return _mm512_loadu_ps(from); }
@@ -29,6 +31,15 @@ Floats nearest(Floats x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_
 Floats times_two_to(Floats x, Floats whole) { return _mm512_scalef_ps(x, whole); }
 float sum_of(Floats x) { return _mm512_reduce_add_ps(x); }
 float max_of(Floats x) { return _mm512_reduce_max_ps(x); }
+
+// Lane i takes the value of lane i ^ distance.
+template <int distance>
+Floats swap_lanes(Floats x) {
+    if (distance == 1) return _mm512_permute_ps(x, 0b10110001);
+    if (distance == 2) return _mm512_permute_ps(x, 0b01001110);
+    if (distance == 4) return _mm512_shuffle_f32x4(x, x, 0b10110001);
+    return _mm512_shuffle_f32x4(x, x, 0b01001110);
+}
 
 __m256i load_halves(const void* from) {
     return _mm256_loadu_si256(static_cast<const __m256i*>(from));

@@ -7,12 +7,23 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/q8_h.h"
+
 namespace vevo2 {
 
 // Values that share a quantization scale, and the rows of a matrix that are packed together.
 constexpr int64_t block_size = 32;
 constexpr int64_t max_head_size = 128;
 constexpr int max_queries = 8;
+
+// How a packed matrix holds its weights, which also sets what its inputs are rounded to. i16 takes
+// f16 rows and makes integers of them, which multiply twice as fast as floats.
+enum class Packing { f32, f16, bf16, i16, q8_0, q4_0, q8_h };
+
+// The outputs that one call of multiply() computes, for a result in that form.
+constexpr int64_t output_span(Packing result_for) {
+    return result_for == Packing::q8_h ? q8_h::columns : block_size;
+}
 
 enum class Activation { none, gelu, silu, swiglu };
 enum class NormKind { none, rms, layer };
@@ -26,7 +37,7 @@ struct RowNorm {
 
 // result = residual + gain * activation(weights * operand + bias), a row for each token.
 struct Product {
-    ggml_type type;
+    Packing packing;
     const std::byte* weights;  // from pack(); for swiglu, all gate rows and then all up rows
     int64_t inputs;
     int64_t outputs;
@@ -36,7 +47,7 @@ struct Product {
     Activation activation;
     const float* gain;
     const float* residual;
-    ggml_type result_for;  // written as an operand for weights of this type: f32 is plain floats
+    Packing result_for;  // written as an operand for such weights: f32 is plain floats
     std::byte* result;
     size_t result_stride;
 };
@@ -64,16 +75,15 @@ struct Kernels {
     // The set to use where activations must be rounded as finely as ggml rounds them.
     const Kernels* precise;
 
-    // Reorders block_size rows of ggml's standard layout. The type I16 takes f16 rows and makes
-    // integers of them, which multiply twice as fast as floats; its operands are whole rows.
-    void (*pack)(ggml_type type, const std::byte* rows, int64_t columns, std::byte* packed);
-    size_t (*packed_bytes)(ggml_type type, int64_t columns);
-    // Normalises one token's row and rounds it to what weights of `type` are multiplied with.
-    void (*prepare)(ggml_type type, const float* row, int64_t width, const RowNorm& norm,
+    // Reorders block_size rows of ggml's standard layout.
+    void (*pack)(Packing packing, const std::byte* rows, int64_t columns, std::byte* packed);
+    size_t (*packed_bytes)(Packing packing, int64_t columns);
+    // Normalises one token's row and rounds it to what such weights are multiplied with.
+    void (*prepare)(Packing packing, const float* row, int64_t width, const RowNorm& norm,
                     std::byte* operand);
-    size_t (*operand_bytes)(ggml_type type, int64_t width);
-    // Computes outputs [block * block_size, +block_size) of the tokens [first, last).
-    void (*multiply)(const Product& product, int64_t block, int64_t first, int64_t last);
+    size_t (*operand_bytes)(Packing packing, int64_t width);
+    // Computes one output_span() from `output` on, for the tokens [first, last).
+    void (*multiply)(const Product& product, int64_t output, int64_t first, int64_t last);
 
     // Positions must be stored in rising order.
     void (*remember)(const HeadMemory& memory, int64_t position, const float* key,

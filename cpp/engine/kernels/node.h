@@ -1,26 +1,15 @@
-// Runs our kernels as ggml custom nodes, on ggml's threads.
+// What the work of a kernel node uses to reach its tensors.
 #pragma once
 
-#include "runtime/graph.h"
+#include <ggml.h>
+
+#include <cstddef>
 
 namespace vevo2 {
 
-// Does the items [first, last) of a node. It must not throw.
-using NodeWork = std::function<void(Tensor* result, int64_t first, int64_t last, int thread)>;
-
-struct NodeShape {
-    ggml_type type;
-    int64_t width;
-    int64_t rows;
-};
-
-// `sources` lists every tensor that `work` reads; null entries are skipped.
-Tensor* kernel_node(Graph& graph, NodeShape shape, std::vector<Tensor*> sources, int64_t items,
-                    NodeWork work);
-
 // Null for a null tensor.
 template <class Value = float>
-Value* row_of(const Tensor* tensor, int64_t row = 0) {
+Value* row_of(const ggml_tensor* tensor, int64_t row = 0) {
     if (!tensor) return nullptr;
     return reinterpret_cast<Value*>(static_cast<std::byte*>(tensor->data) + row * tensor->nb[1]);
 }

@@ -28,18 +28,18 @@ Rope::Rope(Graph& graph, const Heads& heads, Tensor* positions, float base)
     const int64_t half = heads.size / 2, rows = positions->ne[0];
     std::vector<float> speeds(half);
     for (int64_t i = 0; i < half; ++i) speeds[i] = 1 / std::pow(base, float(i) / half);
-    table_ = kernel_node(graph, {GGML_TYPE_F32, heads.size, rows}, {positions}, rows,
-                         [=](Tensor* result, int64_t first, int64_t last, int) {
-                             for (int64_t row = first; row < last; ++row) {
-                                 float* rotation = row_of(result, row);
-                                 for (int64_t i = 0; i < half; ++i) {
-                                     const float angle =
-                                         row_of<int32_t>(positions)[row] * speeds[i];
-                                     rotation[i] = std::cos(angle);
-                                     rotation[half + i] = std::sin(angle);
-                                 }
-                             }
-                         });
+    table_ = graph.kernel_node({GGML_TYPE_F32, heads.size, rows}, {positions}, rows,
+                               [=](Tensor* result, int64_t first, int64_t last, int) {
+                                   for (int64_t row = first; row < last; ++row) {
+                                       float* rotation = row_of(result, row);
+                                       for (int64_t i = 0; i < half; ++i) {
+                                           const float angle =
+                                               row_of<int32_t>(positions)[row] * speeds[i];
+                                           rotation[i] = std::cos(angle);
+                                           rotation[half + i] = std::sin(angle);
+                                       }
+                                   }
+                               });
 }
 
 Tensor* Rope::apply(ggml_context* context, Tensor* heads) const {
@@ -135,8 +135,8 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
             }
         }
     };
-    return kernel_node(graph_, {GGML_TYPE_F32, heads_.queries * heads_.size, qkv->ne[1]},
-                       {qkv, rope_.table(), scratch_}, items, work);
+    return graph_.kernel_node({GGML_TYPE_F32, heads_.queries * heads_.size, qkv->ne[1]},
+                              {qkv, rope_.table(), scratch_}, items, work);
 }
 
 Tensor* FullAttention::on_stock(Tensor* qkv) const {

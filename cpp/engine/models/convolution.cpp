@@ -41,16 +41,18 @@ Tensor* unfold(const Scope& scope, Tensor* x, int taps, int stride) {
         return joined;
     }
     const int64_t rows = divide_up(x->ne[1], stride);
-    return kernel_node(scope.graph(), {GGML_TYPE_F32, taps * x->ne[0], rows}, {x}, rows,
-                       [=](Tensor* result, int64_t first, int64_t last, int) {
-                           for (int64_t row = first; row < last; ++row) {
-                               const Window window(x, row * stride, taps);
-                               float* to = row_of(result, row);
-                               if (window.taps < taps) std::memset(to, 0, result->nb[1]);
-                               std::memcpy(to + window.first_tap * x->ne[0],
-                                           row_of(x, window.first_row), window.taps * x->nb[1]);
-                           }
-                       });
+    return scope.graph().kernel_node({GGML_TYPE_F32, taps * x->ne[0], rows}, {x}, rows,
+                                     [=](Tensor* result, int64_t first, int64_t last, int) {
+                                         for (int64_t row = first; row < last; ++row) {
+                                             const Window window(x, row * stride, taps);
+                                             float* to = row_of(result, row);
+                                             if (window.taps < taps)
+                                                 std::memset(to, 0, result->nb[1]);
+                                             std::memcpy(to + window.first_tap * x->ne[0],
+                                                         row_of(x, window.first_row),
+                                                         window.taps * x->nb[1]);
+                                         }
+                                     });
 }
 
 // The weight has a row for each tap.
@@ -66,15 +68,15 @@ Tensor* depthwise(const Scope& scope, Tensor* x) {
         }
         return sum;
     }
-    return kernel_node(scope.graph(), {GGML_TYPE_F32, x->ne[0], x->ne[1]}, {x, weight, bias},
-                       x->ne[1], [=](Tensor* result, int64_t first, int64_t last, int) {
-                           for (int64_t row = first; row < last; ++row) {
-                               const Window window(x, row, taps);
-                               kernels->depthwise(row_of(x, window.first_row),
-                                                  row_of(weight, window.first_tap), window.taps,
-                                                  row_of(bias), x->ne[0], row_of(result, row));
-                           }
-                       });
+    return scope.graph().kernel_node(
+        {GGML_TYPE_F32, x->ne[0], x->ne[1]}, {x, weight, bias}, x->ne[1],
+        [=](Tensor* result, int64_t first, int64_t last, int) {
+            for (int64_t row = first; row < last; ++row) {
+                const Window window(x, row, taps);
+                kernels->depthwise(row_of(x, window.first_row), row_of(weight, window.first_tap),
+                                   window.taps, row_of(bias), x->ne[0], row_of(result, row));
+            }
+        });
 }
 
 }  // namespace

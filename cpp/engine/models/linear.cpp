@@ -11,39 +11,39 @@ namespace {
 constexpr int64_t group_bytes = 384 << 10;
 constexpr int64_t group_step = 24;  // a multiple of every tile's token count
 
-NodeShape operand_shape(const Kernels& kernels, ggml_type type, int64_t width, int64_t tokens) {
-    if (type == GGML_TYPE_F32) return {GGML_TYPE_F32, width, tokens};
+NodeShape operand_shape(const Kernels& kernels, Packing packing, int64_t width, int64_t tokens) {
+    if (packing == Packing::f32) return {GGML_TYPE_F32, width, tokens};
     // An odd number of cache lines keeps a tile's rows in different cache sets.
-    return {GGML_TYPE_I8, (divide_up(kernels.operand_bytes(type, width), 64) | 1) * 64, tokens};
+    return {GGML_TYPE_I8, (divide_up(kernels.operand_bytes(packing, width), 64) | 1) * 64, tokens};
 }
 
-Tensor* operand_node(Graph& graph, ggml_type type, Tensor* x, const Norm& norm) {
+Tensor* operand_node(Graph& graph, Packing packing, Tensor* x, const Norm& norm) {
     const Kernels* kernels = graph.kernels();
-    return kernel_node(
-        graph, operand_shape(*kernels, type, x->ne[0], x->ne[1]), {x, norm.weight, norm.bias},
-        x->ne[1], [=](Tensor* result, int64_t first, int64_t last, int) {
+    return graph.kernel_node(
+        operand_shape(*kernels, packing, x->ne[0], x->ne[1]), {x, norm.weight, norm.bias}, x->ne[1],
+        [=](Tensor* result, int64_t first, int64_t last, int) {
             const RowNorm row_norm{norm.kind, row_of(norm.weight), row_of(norm.bias), norm.epsilon};
             for (int64_t row = first; row < last; ++row) {
-                kernels->prepare(type, row_of(x, row), x->ne[0], row_norm,
+                kernels->prepare(packing, row_of(x, row), x->ne[0], row_norm,
                                  row_of<std::byte>(result, row));
             }
         });
 }
 
 Tensor* product_node(const Scope& scope, Tensor* operand, const LinearOptions& options,
-                     ggml_type result_for) {
+                     Packing result_for) {
     const Kernels* kernels = scope.graph().kernels();
     Tensor *weights = scope.weight().tensor, *bias = scope.optional("bias");
-    const ggml_type type = *scope.weight().packed;
+    const Packing packing = *scope.weight().packed;
     const int64_t inputs = scope.weight().columns;
     const bool gated = options.activation == Activation::swiglu;
     const int64_t outputs = scope.weight().rows / (gated ? 2 : 1), tokens = operand->ne[1];
-    const int64_t blocks = divide_up(outputs, block_size);
+    const int64_t span = output_span(result_for), spans = divide_up(outputs, span);
     const int64_t groups = divide_up(tokens * operand->nb[1], group_bytes);
     const int64_t group = divide_up(tokens, groups * group_step) * group_step;
 
     const auto work = [=](Tensor* result, int64_t first, int64_t last, int) {
-        const Product product{.type = type,
+        const Product product{.packing = packing,
                               .weights = row_of<std::byte>(weights),
                               .inputs = inputs,
                               .outputs = outputs,
@@ -57,18 +57,23 @@ Tensor* product_node(const Scope& scope, Tensor* operand, const LinearOptions& o
                               .result = row_of<std::byte>(result),
                               .result_stride = result->nb[1]};
         for (int64_t item = first; item < last; ++item) {
-            const int64_t token = item / blocks * group;
-            kernels->multiply(product, item % blocks, token, std::min(token + group, tokens));
+            const int64_t token = item / spans * group;
+            kernels->multiply(product, item % spans * span, token, std::min(token + group, tokens));
         }
     };
-    return kernel_node(scope.graph(), operand_shape(*kernels, result_for, outputs, tokens),
-                       {weights, operand, bias, options.gain, options.residual},
-                       divide_up(tokens, group) * blocks, work);
+    return scope.graph().kernel_node(operand_shape(*kernels, result_for, outputs, tokens),
+                                     {weights, operand, bias, options.gain, options.residual},
+                                     divide_up(tokens, group) * spans, work);
 }
 
 Tensor* stock_linear(const Scope& scope, Tensor* x, const LinearOptions& options) {
     const auto product = [&](Tensor* y) { return stock_product(scope, scope.weight().tensor, y); };
     x = normalize(scope, x, options.norm);
+    if (scope.weight().storage.rotated) {
+        Tensor* blocks =
+            ggml_reshape_2d(scope, x, q8_h::columns, ggml_nelements(x) / q8_h::columns);
+        x = ggml_reshape(scope, stock_product(scope, scope.weights().rotation(), blocks), x);
+    }
     if (options.unrounded_input && scope.graph().device().is_gpu()) {
         Tensor* rounded = ggml_cast(scope, ggml_cast(scope, x, GGML_TYPE_F16), GGML_TYPE_F32);
         x = ggml_add(scope, product(rounded), product(ggml_sub(scope, x, rounded)));
@@ -108,7 +113,7 @@ Tensor* stock_product(ggml_context* context, Tensor* matrix, Tensor* x) {
 Tensor* normalize(const Scope& scope, Tensor* x, const Norm& norm) {
     if (norm.kind == NormKind::none) return x;
     if (scope.graph().kernels() && x->ne[0] % block_size == 0) {
-        return operand_node(scope.graph(), GGML_TYPE_F32, x, norm);
+        return operand_node(scope.graph(), Packing::f32, x, norm);
     }
     x = norm.kind == NormKind::rms ? ggml_rms_norm(scope, x, norm.epsilon)
                                    : ggml_norm(scope, x, norm.epsilon);
@@ -121,7 +126,7 @@ Tensor* linear(const Scope& scope, Tensor* x, const LinearOptions& options) {
     require_fit(weight, x->ne[0]);
     if (!runs_on_kernels(weight, options.activation)) return stock_linear(scope, x, options);
     Tensor* operand = operand_node(scope.graph(), *weight.packed, x, options.norm);
-    return product_node(scope, operand, options, GGML_TYPE_F32);
+    return product_node(scope, operand, options, Packing::f32);
 }
 
 Tensor* mlp(const Scope& scope, Tensor* x, const LinearOptions& options) {
@@ -129,14 +134,14 @@ Tensor* mlp(const Scope& scope, Tensor* x, const LinearOptions& options) {
     const LinearOptions first{.norm = options.norm, .activation = options.activation};
     const LinearOptions second{.gain = options.gain, .residual = options.residual};
     if (!runs_on_kernels(up.weight(), first.activation) || !down.weight().packed ||
-        down.weight().packed == GGML_TYPE_I16) {
+        down.weight().packed == Packing::i16) {
         return linear(down, linear(up, x, first), second);
     }
     // The wide hidden layer is rounded as it is made, and never exists as floats.
     require_fit(up.weight(), x->ne[0]);
     Tensor* operand = operand_node(scope.graph(), *up.weight().packed, x, first.norm);
     Tensor* hidden = product_node(up, operand, first, *down.weight().packed);
-    return product_node(down, hidden, second, GGML_TYPE_F32);
+    return product_node(down, hidden, second, Packing::f32);
 }
 
 }  // namespace vevo2

@@ -40,7 +40,7 @@ inline Heads equal_heads(const Weights& weights, int64_t count) {
 }
 
 inline ggml_type layer_storage(const Weights& weights) {
-    return weights.at("layers.0.qkv.weight").type;
+    return weights.at("layers.0.qkv.weight").storage.type;
 }
 
 }  // namespace vevo2

@@ -28,9 +28,6 @@ const Kernels* find_kernels(const std::string& name) {
     throw Error("this processor cannot run the kernels '" + name + "'");
 }
 
-// ggml aligns to 32 bytes, which would split half of all AVX-512 loads across two lines.
-size_t padded_bytes(const Tensor* tensor) { return GGML_PAD(ggml_nbytes(tensor), 64); }
-
 void prefer_huge_pages([[maybe_unused]] ggml_backend_buffer_t buffer) {
 #ifdef __linux__
     constexpr uintptr_t huge_page = 2 << 20;
@@ -46,6 +43,14 @@ void prefer_huge_pages([[maybe_unused]] ggml_backend_buffer_t buffer) {
 bool is_old_lavapipe(const std::string& description) {
     constexpr std::string_view start = "llvmpipe (LLVM ";
     return description.starts_with(start) && std::atoi(description.c_str() + start.size()) < 18;
+}
+
+// Worth the threads that ggml starts for it, although those wait for each other.
+bool is_large_product(const Tensor* node) {
+    constexpr int64_t least_multiplications = 1 << 25;
+    if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_FLASH_ATTN_EXT) return false;
+    const int64_t depth = node->op == GGML_OP_MUL_MAT ? node->src[0]->ne[0] : node->src[1]->ne[1];
+    return ggml_nelements(node) * depth >= least_multiplications;
 }
 
 struct Memory {
@@ -64,7 +69,9 @@ Device::Device(const std::string& name, int threads, const std::string& kernel_s
       is_gpu_(ggml_backend_dev_type(device_) != GGML_BACKEND_DEVICE_TYPE_CPU),
       reads_stale_descriptors_(is_old_lavapipe(ggml_backend_dev_description(device_))),
       kernels_(is_gpu_ ? nullptr : find_kernels(kernel_set)),
-      backend_(ggml_backend_dev_init(device_, nullptr)) {
+      backend_(ggml_backend_dev_init(device_, nullptr)),
+      one_node_context_(new_context(0, ggml_graph_overhead_custom(1, false))),
+      one_node_(ggml_new_graph_custom(one_node_context_.get(), 1, false)) {
     if (!backend_) throw Error("the device " + name + " did not start");
     if (is_gpu_) return;
     set_threads(threads);
@@ -76,15 +83,24 @@ Device::Device(const std::string& name, int threads, const std::string& kernel_s
 void Device::set_threads(int threads) {
     require(threads > 0 && threads <= GGML_MAX_N_THREADS, "the thread count is out of range");
     if (is_gpu_) return;
-    ggml_threadpool_params params = ggml_threadpool_params_default(threads);
-    params.poll = 1;  // spin across the gap between two tokens, but sleep while Python works
-    std::shared_ptr<ggml_threadpool> pool(CPU_FUNCTION(ggml_threadpool_new)(&params),
-                                          CPU_FUNCTION(ggml_threadpool_free));
-    CPU_FUNCTION(ggml_backend_cpu_set_threadpool)(backend_.get(), pool.get());
+    CPU_FUNCTION(ggml_backend_cpu_set_threadpool)(backend_.get(), nullptr);
+    stock_pool_.reset();
+    pool_.reset();
+    threads_ = threads;
+}
+
+void Device::set_stock_threads(int threads) {
     backend_function<void(ggml_backend_t, int)>(device_, "ggml_backend_set_n_threads")(
         backend_.get(), threads);
-    pool_ = std::move(pool);
-    threads_ = threads;
+}
+
+void Device::start_stock_pool() {
+    ggml_threadpool_params params = ggml_threadpool_params_default(threads_);
+    params.poll = 1;  // spin across the gap between two tokens, but sleep while Python works
+    stock_pool_.reset(CPU_FUNCTION(ggml_threadpool_new)(&params),
+                      CPU_FUNCTION(ggml_threadpool_free));
+    CPU_FUNCTION(ggml_backend_cpu_set_threadpool)(backend_.get(), stock_pool_.get());
+    set_stock_threads(threads_);
 }
 
 OutOfMemory Device::out_of_memory(const char* what, size_t bytes) const {
@@ -94,29 +110,17 @@ OutOfMemory Device::out_of_memory(const char* what, size_t bytes) const {
 }
 
 ggml_backend_buffer_ptr Device::allocate(ggml_context* context) const {
-    size_t bytes = 0;
-    for (Tensor* t = ggml_get_first_tensor(context); t; t = ggml_get_next_tensor(context, t)) {
-        bytes += padded_bytes(t);
-    }
+    const size_t bytes = tensor_bytes(context);
     ggml_backend_buffer_ptr buffer;
     if (!is_gpu_) {
-        buffer = allocate_on_host(context, bytes);
+        buffer.reset(ggml_backend_buft_alloc_buffer(ggml_backend_dev_buffer_type(device_), bytes));
     } else if (bytes <= Memory(device_).total) {  // some drivers say yes, and fail at first use
         buffer.reset(ggml_backend_alloc_ctx_tensors(context, backend_.get()));
     }
     if (!buffer) throw out_of_memory("a stage's tensors", bytes);
-    return buffer;
-}
-
-ggml_backend_buffer_ptr Device::allocate_on_host(ggml_context* context, size_t bytes) const {
-    ggml_backend_buffer_ptr buffer(ggml_backend_alloc_buffer(backend_.get(), bytes));
-    if (!buffer) return nullptr;
-    prefer_huge_pages(buffer.get());
-    auto* next = static_cast<std::byte*>(ggml_backend_buffer_get_base(buffer.get()));
-    for (Tensor* t = ggml_get_first_tensor(context); t; t = ggml_get_next_tensor(context, t)) {
-        require(ggml_backend_tensor_alloc(buffer.get(), t, next) == GGML_STATUS_SUCCESS,
-                "the device refused a tensor");
-        next += padded_bytes(t);
+    if (!is_gpu_) {
+        prefer_huge_pages(buffer.get());
+        place_tensors(context, buffer.get());
     }
     return buffer;
 }
@@ -147,12 +151,30 @@ bool Device::should_stop() {
     return stop_reason_ != nullptr;
 }
 
+void Device::rethrow_stop_reason() {
+    if (stop_reason_) std::rethrow_exception(std::exchange(stop_reason_, nullptr));
+}
+
 void Device::start(ggml_cgraph* graph) {
+    if (!is_gpu_ && !kernels_ && !stock_pool_) start_stock_pool();
     const ggml_status status = should_stop()
                                    ? GGML_STATUS_ABORTED
                                    : ggml_backend_graph_compute_async(backend_.get(), graph);
-    if (stop_reason_) std::rethrow_exception(std::exchange(stop_reason_, nullptr));
+    rethrow_stop_reason();
     if (status != GGML_STATUS_SUCCESS) throw Error(ggml_status_to_string(status));
+}
+
+void Device::run_stock_node(Tensor* node) {
+    ggml_graph_clear(one_node_);
+    ggml_graph_add_node(one_node_, node);
+    set_stock_threads(is_large_product(node) ? threads_ : 1);
+    start(one_node_);
+}
+
+void Device::run_in_parallel(int64_t items, const ThreadPool::Work& work) {
+    if (should_stop()) rethrow_stop_reason();
+    if (!pool_) pool_.emplace(threads_);
+    pool_->run(items, work);
 }
 
 void Device::finish() {
@@ -169,11 +191,6 @@ Turn::Turn(Device& device, Hooks hooks) : device_(device) {
 Turn::~Turn() {
     set({});
     device_.turns_.give_back();
-}
-
-ggml_context_ptr new_context(size_t tensors, size_t extra_bytes) {
-    const ggml_init_params params{tensors * ggml_tensor_overhead() + extra_bytes, nullptr, true};
-    return ggml_context_ptr(ggml_init(params));
 }
 
 }  // namespace vevo2

@@ -5,16 +5,16 @@
 
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "kernels/kernels.h"
-#include "runtime/error.h"
+#include "runtime/context.h"
+#include "runtime/thread_pool.h"
 #include "runtime/turns.h"
 
 namespace vevo2 {
-
-using Tensor = ggml_tensor;
 
 struct Matrix {
     std::vector<float> values;
@@ -25,6 +25,9 @@ struct Matrix {
 struct Watcher {
     std::function<bool(const std::string&)> wants;
     std::function<void(const std::string&, Matrix)> see;
+    uint64_t id = ++count;  // unlike its address, never that of an earlier one
+
+    static inline std::atomic<uint64_t> count = 0;
 };
 
 // What a request has to say while it holds the device.
@@ -59,12 +62,17 @@ public:
     // A GPU may still be working when start() returns.
     void start(ggml_cgraph* graph);
     void finish();
+    // With our kernels, a graph is run a node at a time by these two.
+    void run_stock_node(Tensor* node);
+    void run_in_parallel(int64_t items, const ThreadPool::Work& work);
 
 private:
     friend class Turn;
 
     bool should_stop();
-    ggml_backend_buffer_ptr allocate_on_host(ggml_context* context, size_t bytes) const;
+    void rethrow_stop_reason();
+    void set_stock_threads(int threads);
+    void start_stock_pool();
     OutOfMemory out_of_memory(const char* what, size_t bytes) const;
 
     ggml_backend_dev_t device_;
@@ -72,8 +80,12 @@ private:
     bool reads_stale_descriptors_;
     const Kernels* kernels_;
     int threads_ = 1;
-    std::shared_ptr<ggml_threadpool> pool_;
+    // Threads start with the first graph, so that until then a device survives a fork.
+    std::optional<ThreadPool> pool_;
+    std::shared_ptr<ggml_threadpool> stock_pool_;  // only without our kernels
     ggml_backend_ptr backend_;
+    ggml_context_ptr one_node_context_;
+    ggml_cgraph* one_node_;
     ggml_gallocr_ptr shared_arena_;
     Turns turns_;
     Hooks hooks_;
@@ -93,8 +105,5 @@ public:
 private:
     Device& device_;
 };
-
-// A context for the descriptions of `tensors` tensors, whose data lives in device buffers.
-ggml_context_ptr new_context(size_t tensors, size_t extra_bytes = 0);
 
 }  // namespace vevo2

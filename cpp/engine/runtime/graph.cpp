@@ -36,10 +36,26 @@ Tensor* Graph::expose(const std::string& name, Tensor* tensor) {
     return tensor;
 }
 
+Tensor* Graph::kernel_node(NodeShape shape, std::vector<Tensor*> sources, int64_t items,
+                           NodeWork work) {
+    std::erase(sources, nullptr);
+    // ggml orders the node and gives it memory, but start() never hands it over to be computed.
+    Tensor* node =
+        ggml_custom_4d(context(), shape.type, shape.width, shape.rows, 1, 1, sources.data(),
+                       static_cast<int>(sources.size()), nullptr, 1, nullptr);
+    kernel_nodes_[node] = {items, std::bind_front(std::move(work), node)};
+    return node;
+}
+
+std::span<Tensor*> Graph::nodes() const {
+    return {ggml_graph_nodes(graph_), static_cast<size_t>(ggml_graph_n_nodes(graph_))};
+}
+
 const Tensor* Graph::unsupported_node() const {
-    const std::span nodes(ggml_graph_nodes(graph_), ggml_graph_n_nodes(graph_));
-    const auto found = std::ranges::find_if(nodes, [&](Tensor* n) { return !device_.supports(n); });
-    return found == nodes.end() ? nullptr : *found;
+    for (const Tensor* node : nodes()) {
+        if (!device_.supports(node)) return node;
+    }
+    return nullptr;
 }
 
 void Graph::place_in(ggml_gallocr_ptr& arena) {
@@ -48,6 +64,17 @@ void Graph::place_in(ggml_gallocr_ptr& arena) {
                     " at this model's sizes and storage: use the CPU");
     }
     device_.place(graph_, arena);
+}
+
+void Graph::start() {
+    if (!device_.kernels()) return device_.start(graph_);
+    for (Tensor* node : nodes()) {
+        if (const auto found = kernel_nodes_.find(node); found != kernel_nodes_.end()) {
+            device_.run_in_parallel(found->second.items, found->second.work);
+        } else {
+            device_.run_stock_node(node);
+        }
+    }
 }
 
 void Graph::run(int64_t real_rows) {

@@ -18,6 +18,15 @@ struct Rows {
     int64_t count() const { return std::ssize(values) / width; }
 };
 
+// Does the items [first, last) of a node. It must not throw.
+using NodeWork = std::function<void(Tensor* result, int64_t first, int64_t last, int thread)>;
+
+struct NodeShape {
+    ggml_type type;
+    int64_t width;
+    int64_t rows;
+};
+
 // Built once, then run any number of times. Its arena is sized from its nodes.
 class Graph {
 public:
@@ -36,8 +45,10 @@ public:
     void effect(Tensor* tensor) { ggml_build_forward_expand(graph_, tensor); }
     // Shows the tensor to the device's watcher after each run, if it wants that name.
     Tensor* expose(const std::string& name, Tensor* tensor);
-    // Holds what a kernel node needs for as long as the graph lives.
-    void keep(std::shared_ptr<void> state) { kept_.push_back(std::move(state)); }
+    // A node that our kernels compute. `sources` lists every tensor that `work` reads; null
+    // entries are skipped.
+    Tensor* kernel_node(NodeShape shape, std::vector<Tensor*> sources, int64_t items,
+                        NodeWork work);
 
     // Call one of these after the last output() and before the first write(). The first takes
     // the device's shared arena from whichever graph had it, which must not run again.
@@ -48,9 +59,15 @@ public:
 
     // Rows past `real_rows` are padding, which a watcher is not shown.
     void run(int64_t real_rows = INT64_MAX);
-    void start() { device_.start(graph_); }
+    void start();
 
 private:
+    struct Loop {
+        int64_t items;
+        ThreadPool::Work work;
+    };
+
+    std::span<Tensor*> nodes() const;
     void place_in(ggml_gallocr_ptr& arena);
 
     Device& device_;
@@ -58,7 +75,7 @@ private:
     ggml_context_ptr context_;
     ggml_cgraph* graph_;
     ggml_gallocr_ptr own_arena_;
-    std::vector<std::shared_ptr<void>> kept_;
+    std::unordered_map<const Tensor*, Loop> kernel_nodes_;
     std::vector<std::pair<std::string, Tensor*>> exposed_;
 };
 
@@ -101,6 +118,7 @@ public:
 
     Tensor* expose(const char* name, Tensor* x) const { return graph_.expose(prefix_ + name, x); }
 
+    const Weights& weights() const { return weights_; }
     Graph& graph() const { return graph_; }
     operator ggml_context*() const { return graph_.context(); }
 

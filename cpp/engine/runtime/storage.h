@@ -4,15 +4,25 @@
 
 #include <cstddef>
 #include <string>
+#include <vector>
 
 namespace vevo2 {
 
-// "f32", "f16", "bf16", "q8_0" or "q4_0".
-ggml_type storage_type(const std::string& name);
+// How a tensor's values are rounded, in one of ggml's standard layouts.
+struct Storage {
+    ggml_type type;
+    bool rotated = false;  // q8_h, which is laid out as q8_0
+};
 
-size_t storage_bytes(ggml_type type, int64_t rows, int64_t columns);
+// "f32", "f16", "bf16", "q8_0", "q8_h" or "q4_0".
+Storage storage_named(const std::string& name);
 
-// Writes storage_bytes() bytes, in ggml's standard layout for the type.
-void convert(const float* values, int64_t rows, int64_t columns, ggml_type type, void* stored);
+size_t storage_bytes(Storage storage, int64_t rows, int64_t columns);
+
+// Writes storage_bytes() bytes.
+void convert(const float* values, int64_t rows, int64_t columns, Storage storage, void* stored);
+
+// The square matrix by which q8_h multiplies each block of a row, row by row.
+std::vector<float> rotation_matrix();
 
 }  // namespace vevo2

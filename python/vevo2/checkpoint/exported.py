@@ -9,16 +9,24 @@ import numpy as np
 import xxhash
 
 from vevo2.arrays import Bytes, Floats
-from vevo2.checkpoint.cache import FORMAT_VERSION, VERSION_KEY, slot_of
 from vevo2.checkpoint.config import Config, Document
 from vevo2.checkpoint.table import Entry
 from vevo2.checkpoint.tensor_file import Metadata, Slot, TensorFile, write_tensors
 from vevo2.errors import CheckpointError
 from vevo2.options import DEFAULT_STORAGE, STORAGE_TYPES
 
+VERSION_KEY = "vevo2.format_version"
+# A file states the first version that holds it, so that older releases open all that they can.
+FIRST_VERSION, Q8_H_VERSION = VERSIONS = 1, 2
 FILE_KEY, STORAGE_KEY, CHECKSUM_KEY = "vevo2.file.", "vevo2.storage.", "vevo2.checksum"
 WHISPER_PREFIX = "whisper/"
 CODES_FILE = "codes.json"  # what a folder's codes take from files that are not text
+
+
+def slot_of(stage: str, entry: Entry, storage: str) -> Slot:
+    stored = entry.stored_as(storage)
+    layout = "q8_0" if stored == "q8_h" else stored
+    return Slot(f"{stage}.{entry.name}", layout, entry.rows, entry.columns)
 
 
 def _checksum(metadata: Metadata) -> str:
@@ -41,7 +49,8 @@ def write_model(
     slots: Sequence[Slot],
     tensors: Iterable[Bytes],
 ) -> None:
-    metadata: dict[str, str | int] = {VERSION_KEY: FORMAT_VERSION}
+    version = Q8_H_VERSION if "q8_h" in storage.values() else FIRST_VERSION
+    metadata: dict[str, str | int] = {VERSION_KEY: version}
     metadata |= {STORAGE_KEY + stage: name for stage, name in storage.items()}
     metadata |= {FILE_KEY + name: text for name, text in documents.items()}
     write_tensors(path, metadata | {CHECKSUM_KEY: _checksum(metadata)}, slots, tensors)
@@ -54,10 +63,10 @@ class ExportedModel:
         self._file = TensorFile(self.path)
         self._prefix = ""
         metadata = self._file.metadata
-        if (version := metadata.get(VERSION_KEY)) != FORMAT_VERSION:
+        if (version := metadata.get(VERSION_KEY)) not in VERSIONS:
             raise CheckpointError(
-                f"{path} has format version {version}, and this vevo2 reads {FORMAT_VERSION}: "
-                "upgrade to open it"
+                f"{path} has format version {version}, and this vevo2 reads up to "
+                f"{max(VERSIONS)}: upgrade to open it"
             )
         if CHECKSUM_KEY not in metadata:
             raise CheckpointError(f"{path} is not a whole model: `vevo2 export` writes one")
@@ -90,5 +99,5 @@ class ExportedModel:
     def reader(self, stage: str, entries: list[Entry], storage: str) -> Callable[[Entry], Bytes]:
         """Checks every name and shape first, so that a wrong config allocates nothing."""
         for entry in entries:
-            self._file.check(slot_of(entry, storage, f"{stage}."))
-        return lambda entry: self._file.read(slot_of(entry, storage, f"{stage}."))
+            self._file.check(slot_of(stage, entry, storage))
+        return lambda entry: self._file.read(slot_of(stage, entry, storage))

@@ -1,15 +1,19 @@
 """A stage's table of tensors: what the engine gets, made from which of the checkpoint's."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vevo2 import _engine
 from vevo2.checkpoint.config import Config
 
-BLOCK = 32  # values that share a scale in a quantized row
+# Raise it when an entry's `arrange` changes, so that the cache is rebuilt. Exported files hold
+# these tables too, and those of every earlier release must go on opening.
+TABLE_VERSION = 1
+BLOCK, ROTATED_BLOCK = 32, 128  # values that share a scale in a quantized row; in one of q8_h
 Shape = tuple[int, ...]
 Arrange = Callable[..., NDArray[Any]]
 
@@ -27,13 +31,19 @@ class Entry:
     floor: str  # the lowest precision that it may take
     linear: bool = False  # only ever the matrix of a linear layer
     arrange: Arrange = stack
+    for_q8_h: str = "q8_h"  # a finer type, for a small matrix whose rounding counts for much
 
     def stored_as(self, storage: str) -> str:
         if "f32" in (storage, self.floor):
             return "f32"
         if self.floor == "f16" or (storage.startswith("q") and self.columns % BLOCK):
             return "f16"
+        if storage == "q8_h":
+            return self.for_q8_h if self.linear and self.columns % ROTATED_BLOCK == 0 else "q8_0"
         return "q8_0" if (storage, self.floor) == ("q4_0", "q8_0") else storage
+
+    def stored_bytes(self, storage: str) -> int:
+        return _engine.storage_bytes(self.stored_as(storage), self.rows, self.columns)
 
 
 Entries = Iterator[Entry]
@@ -95,6 +105,12 @@ def llama_layer(
     # Our kernels need the gate's rows to end on a block.
     yield Entry(f"{name}.mlp.up.weight", 2 * inner, width, gated, "q4_0", inner % BLOCK == 0)
     yield from linear(f"{name}.mlp.down", f"{source}.mlp.down_proj", width, inner, "q4_0", False)
+
+
+def finer_than_q8_h(entries: Entries, types: Mapping[str, str]) -> Entries:
+    """`types` is by the name of a layer within its block."""
+    for entry in entries:
+        yield replace(entry, for_q8_h=types.get(entry.name.split(".")[-2], entry.for_q8_h))
 
 
 @dataclass(frozen=True)

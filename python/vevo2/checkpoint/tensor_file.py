@@ -1,4 +1,4 @@
-"""GGUF files of the engine's tensors, with a checksum for each: the cache's and exported ones."""
+"""GGUF files of the engine's tensors, with a checksum for each."""
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence

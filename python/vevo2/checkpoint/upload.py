@@ -4,20 +4,20 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from vevo2 import _engine
 from vevo2.arrays import Bytes
-from vevo2.checkpoint.cache import CacheFile, slot_of
+from vevo2.checkpoint.cache import CacheFile
 from vevo2.checkpoint.table import Entry
 from vevo2.device import Device
-from vevo2.errors import CheckpointError, OutOfMemoryError
+from vevo2.errors import OutOfMemoryError
 from vevo2.options import STORAGE_TYPES
 
 MOST_THREADS = 4  # each holds a tensor in f32, and more would only wait for the disk
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 Read = Callable[[Entry], Bytes]
 
@@ -25,12 +25,12 @@ log = logging.getLogger("vevo2")
 
 
 def in_threads(
-    work: Callable[[Entry], Result], entries: list[Entry], threads: int, check: Callable[[], None]
+    work: Callable[[Item], Result], items: list[Item], threads: int, check: Callable[[], None]
 ) -> Iterator[Result]:
     """In order. `check` raises to stop."""
     pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
     try:
-        for result in pool.map(work, entries):
+        for result in pool.map(work, items):
             check()
             yield result
     finally:
@@ -54,15 +54,15 @@ class Upload:
     check: Callable[[], None]
 
     def _megabytes(self, storage: str) -> int:
-        return -(-sum(slot_of(entry, storage).size for entry in self.entries) // 10**6)
+        return -(-sum(entry.stored_bytes(storage) for entry in self.entries) // 10**6)
 
-    def _allocate(self) -> _engine.Weights:
+    def _allocate(self, image: Bytes | None = None) -> _engine.Weights:
         specs = [
             _engine.WeightSpec(e.name, e.stored_as(self.storage), e.rows, e.columns, e.linear)
             for e in self.entries
         ]
         try:
-            return _engine.Weights(self.device.handle, specs, self.precise)
+            return _engine.Weights(self.device.handle, specs, self.precise, image)
         except OutOfMemoryError as error:
             now, sizes = self._megabytes(self.storage), map(self._megabytes, STORAGE_TYPES)
             ways = [
@@ -76,33 +76,25 @@ class Upload:
                 f"{error}, loading {self.stage} at {self.storage} on {self.device.name}{advice}"
             ) from None
 
-    def _each(self, work: Callable[[Entry], Result]) -> Iterator[Result]:
-        return in_threads(work, self.entries, self.device.threads, self.check)
+    def _each(self, work: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+        return in_threads(work, items, self.device.threads, self.check)
 
     def stored(self, read: Read) -> _engine.Weights:
         weights = self._allocate()
-        deque(self._each(lambda entry: weights.upload(entry.name, read(entry))), maxlen=0)
+        deque(
+            self._each(lambda entry: weights.upload(entry.name, read(entry)), self.entries),
+            maxlen=0,
+        )
         return weights
 
     def converted(self, files: list[Path]) -> _engine.Weights:
         """`files` is the safetensors file, then any other that the tensors depend on."""
-        cache = CacheFile(self.stage, files, self.entries, self.storage)
-        with suppress(CheckpointError):
-            cached = cache.open()
-            return self.stored(lambda entry: cached.read(slot_of(entry, self.storage)))
-
-        convert = converter(files[0], self.entries, self.storage)
-        weights = self._allocate()
-
-        def convert_and_upload(entry: Entry) -> Bytes:
-            stored = convert(entry)
-            weights.upload(entry.name, stored)
-            return stored
-
-        tensors = self._each(convert_and_upload)
+        cache = CacheFile(self.stage, files, self.entries, self.storage, self.device, self.precise)
+        if (image := cache.read(self._each)) is not None:
+            return self._allocate(image)
+        weights = self.stored(converter(files[0], self.entries, self.storage))
         try:
-            cache.write(tensors)
+            cache.write(weights, self.check)
         except OSError as error:
             log.info("%s was not written, so the next load converts again: %s", cache.path, error)
-        deque(tensors, maxlen=0)  # whatever a failed write left
         return weights

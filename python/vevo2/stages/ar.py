@@ -108,6 +108,7 @@ class ArRuntime(Stage):
             )
             return TokenLoop(_engine.Generator(self.load(job), sizes, self.tokenizer.speech_ids))
 
+        self.device.claim()
         return self._loop.get(make, job.check)
 
     def prompt_ids(self, parts: PromptParts) -> list[int]:

@@ -45,6 +45,7 @@ class Stage(ABC):
 
     def load(self, job: Job) -> _engine.Weights:
         """The weights. The time that they take counts as loading, and not as the stage's own."""
+        self.device.claim()
         return self._weights.get(lambda: self._upload(job), job.check)
 
     def _upload(self, job: Job) -> _engine.Weights:

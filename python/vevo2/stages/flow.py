@@ -8,7 +8,7 @@ from vevo2 import _engine
 from vevo2.arrays import Codes, Floats
 from vevo2.audio.units import FRAMES_PER_CODE, MELS
 from vevo2.checkpoint import layout
-from vevo2.checkpoint.table import Entries, Entry, Shape, llama_layer, merged, mlp
+from vevo2.checkpoint.table import Entries, Entry, Shape, finer_than_q8_h, llama_layer, merged, mlp
 from vevo2.job import Job
 from vevo2.lazy import lazy
 from vevo2.stages.base import Stage
@@ -88,7 +88,9 @@ class Flow(Stage):
         norms = []
         for i in range(self.config.layers):
             source = f"{ESTIMATOR}.layers.{i}"
-            yield from llama_layer(f"layers.{i}", source, width, inner, width, width, bias=False)
+            layer = llama_layer(f"layers.{i}", source, width, inner, width, width, bias=False)
+            # On trained weights, this sixteenth of the work would make a third of the noise.
+            yield from finer_than_q8_h(layer, {"out": "f16"})
             norms += [f"{source}.input_layernorm", f"{source}.post_attention_layernorm"]
         scales = {f"{norm}.to_weight": width for norm in [*norms, f"{ESTIMATOR}.norm"]}
         yield from merged("norm_scales", scales, width, "f16")

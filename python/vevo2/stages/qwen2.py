@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from vevo2.arrays import Codes
 from vevo2.checkpoint.config import Config
-from vevo2.checkpoint.table import Entries, Entry, Shape, llama_layer, vector
+from vevo2.checkpoint.table import Entries, Entry, Shape, finer_than_q8_h, llama_layer, vector
 
 LONGEST_CONTEXT = 2**20
 
@@ -64,9 +64,9 @@ def qwen2_entries(config: ArConfig, speech_ids: Codes) -> Entries:
         name, source = f"layers.{i}", f"model.layers.{i}"
         yield vector(f"{name}.attention_norm.weight", f"{source}.input_layernorm.weight", width)
         yield vector(f"{name}.mlp_norm.weight", f"{source}.post_attention_layernorm.weight", width)
-        yield from llama_layer(
-            name, source, width, config.intermediate_size, queries, keys, bias=True
-        )
+        layer = llama_layer(name, source, width, config.intermediate_size, queries, keys, bias=True)
+        # Attention has an eighth of the weights, and magnifies their rounding.
+        yield from finer_than_q8_h(layer, {"qkv": "q8_0", "out": "q8_0"})
     yield vector("norm.weight", "model.norm.weight", width)
     yield Entry(
         "speech_head.weight",

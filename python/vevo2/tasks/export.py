@@ -7,12 +7,12 @@ from pathlib import Path
 
 from vevo2.arrays import Bytes
 from vevo2.checkpoint import layout
-from vevo2.checkpoint.cache import slot_of
 from vevo2.checkpoint.exported import (
     CODES_FILE,
     WHISPER_PREFIX,
     ExportedModel,
     codes_document,
+    slot_of,
     write_model,
 )
 from vevo2.checkpoint.upload import in_threads
@@ -36,7 +36,7 @@ def export(pipeline: Pipeline, path: PathLike, job: Job) -> None:
     documents[f"{WHISPER_PREFIX}config.json"] = pipeline.whisper.source.document("config.json").text
     documents[CODES_FILE] = codes_document(tokenizer.fingerprint, tokenizer.whisper_stats)
     tables = {stage: list(stage.entries()) for stage in pipeline.stages}
-    slots = [slot_of(e, s.storage, f"{s.name}.") for s, entries in tables.items() for e in entries]
+    slots = [slot_of(s.name, e, s.storage) for s, entries in tables.items() for e in entries]
     for stage, entries in tables.items():
         stage.reader(entries)  # checks its file now; one that stayed open would stay resident
 

@@ -63,7 +63,6 @@ float rotate(const float* head, const float* rotation, int64_t size, Element* to
 // Two positions share each word. The first also clears the second, which an odd length never
 // writes.
 inline float remember_in_integers(const Head<Shorts>& head, int64_t position, const float* value) {
-    using Words = uint32_t __attribute__((vector_size(sizeof(Ints))));
     const int64_t size = head.memory.head_size;
     Floats sizes = splat(1e-30f);
     for (int64_t i = 0; i < size; i += lanes) sizes = max(sizes, abs(load(value + i)));

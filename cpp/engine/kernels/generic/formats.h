@@ -98,30 +98,62 @@ struct Quantized {
     }
 };
 
+// q8_h. A panel holds, for each block, a word of four bytes a row for each step, then the scales.
+// The steps form RotatedDot::groups groups, which are summed apart and then merged.
+struct Rotated {
+    static constexpr int vectors = q8_h::columns / lanes;
+    static constexpr int words = q8_h::columns / 4;
+    static constexpr int group_steps = words / RotatedDot::groups;
+    static constexpr size_t scales_offset = words * 4 * panel_rows;
+
+    struct Operand {
+        int32_t values[words];
+        int32_t corrections[RotatedDot::groups];
+        float scale;
+    };
+
+    // A word holds one lane of four vectors, so that rounding needs no sum across lanes. In this
+    // order, each half of an AVX2 word lies in one strand.
+    static constexpr int vector_of(int byte) { return byte % 2 * 2 + byte / 2; }
+    static constexpr int word_of(int group, int step) { return step * RotatedDot::groups + group; }
+    static constexpr int column_of(int word, int byte) {
+        return (word / lanes * 4 + vector_of(byte)) * lanes + word % lanes;
+    }
+};
+
+template <class Format>
+constexpr bool is_rotated = std::is_same_v<Format, Rotated>;
+
 template <class Format>
 constexpr bool is_quantized = requires { typename Format::Dot; };
 
 template <class Visitor>
-auto with_format(ggml_type type, Visitor visit) {
-    switch (type) {
-        case GGML_TYPE_Q8_0:
+auto with_format(Packing packing, Visitor visit) {
+    switch (packing) {
+        case Packing::q8_h:
+            return visit(Rotated{});
+        case Packing::q8_0:
             return visit(Quantized<8>{});
-        case GGML_TYPE_Q4_0:
+        case Packing::q4_0:
             return visit(Quantized<4>{});
-        case GGML_TYPE_I16:
+        case Packing::i16:
             return visit(Int16{});
-        case GGML_TYPE_BF16:
+        case Packing::bf16:
             return visit(Bf16{});
-        case GGML_TYPE_F16:
+        case Packing::f16:
             return visit(F16{});
-        default:
+        case Packing::f32:
             return visit(F32{});
     }
+    __builtin_trap();  // the compiler checks that the cases are complete
 }
 
 template <class Format>
+constexpr int64_t block_columns = is_rotated<Format> ? q8_h::columns : block_size;
+
+template <class Format>
 constexpr size_t panel_block_bytes() {
-    if constexpr (is_quantized<Format>) {
+    if constexpr (is_quantized<Format> || is_rotated<Format>) {
         return Format::scales_offset + 2 * panel_rows;
     } else {
         return block_size * panel_rows * sizeof(typename Format::Weight);
@@ -131,7 +163,7 @@ constexpr size_t panel_block_bytes() {
 template <class Format>
 size_t panel_bytes(int64_t columns) {
     const size_t scales = has_row_scales<Format> ? panel_rows * sizeof(float) : 0;
-    return columns / block_size * panel_block_bytes<Format>() + scales;
+    return columns / block_columns<Format> * panel_block_bytes<Format>() + scales;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Turns activations into what a product multiplies its weights with.
 #pragma once
 
-#include "kernels/generic/formats.h"
+#include "kernels/generic/rotation.h"
 
 namespace vevo2 {
 namespace {
@@ -9,11 +9,11 @@ namespace {
 constexpr int block_vectors = block_size / lanes;
 using Block = Floats[block_vectors];
 
-constexpr int most_blocks = 8;  // in one call of store_operands()
+constexpr int most_blocks = 12;  // in one call of store_operands()
 
 template <class Format>
 constexpr size_t operand_block_bytes() {
-    if constexpr (is_quantized<Format>) {
+    if constexpr (is_quantized<Format> || is_rotated<Format>) {
         return sizeof(typename Format::Operand);
     } else {
         return block_size * sizeof(typename Format::Value);
@@ -39,7 +39,7 @@ void store_operands(Block* x, int64_t count, std::byte* to, size_t stride) {
             }
         }
         for (int64_t b = 0; b < count; ++b) Format::Dot::correct(x[b], block(b).corrections);
-    } else if constexpr (!has_row_scales<Format>) {
+    } else if constexpr (!has_row_scales<Format> && !is_rotated<Format>) {
         for (int64_t b = 0; b < count; ++b) {
             auto* values = reinterpret_cast<typename Format::Value*>(to + b * stride);
             for (int i = 0; i < block_vectors; ++i)
@@ -48,10 +48,10 @@ void store_operands(Block* x, int64_t count, std::byte* to, size_t stride) {
     }
 }
 
-size_t operand_bytes(ggml_type type, int64_t width) {
-    return with_format(type, [&]<class Format>(Format) {
+size_t operand_bytes(Packing packing, int64_t width) {
+    return with_format(packing, [&]<class Format>(Format) {
         const size_t scale = has_row_scales<Format> ? sizeof(float) : 0;
-        return width / block_size * operand_block_bytes<Format>() + scale;
+        return width / block_columns<Format> * operand_block_bytes<Format>() + scale;
     });
 }
 
@@ -65,7 +65,7 @@ float mean_of(const float* row, int64_t width, Term term) {
     return sum_of(even + odd) / width;
 }
 
-void prepare(ggml_type type, const float* row, int64_t width, const RowNorm& norm,
+void prepare(Packing packing, const float* row, int64_t width, const RowNorm& norm,
              std::byte* operand) {
     Floats mean = splat(0), scale = splat(1);
     if (norm.kind == NormKind::layer) mean = splat(mean_of(row, width, [](Floats x) { return x; }));
@@ -78,12 +78,20 @@ void prepare(ggml_type type, const float* row, int64_t width, const RowNorm& nor
         if (norm.weight) x = (x - mean) * scale * load(norm.weight + at);
         return norm.bias ? x + load(norm.bias + at) : x;
     };
-    if (type == GGML_TYPE_I16) {
+    if (packing == Packing::i16) {
         auto* values = reinterpret_cast<int16_t*>(operand);
         *reinterpret_cast<float*>(values + width) = Int16::round_row(width, normed, values);
         return;
     }
-    with_format(type, [&]<class Format>(Format) {
+    if (packing == Packing::q8_h) {
+        for (int64_t at = 0; at < width; at += q8_h::columns, operand += sizeof(Rotated::Operand)) {
+            RotatedBlock block;
+            for (int i = 0; i < Rotated::vectors; ++i) block[i] = normed(at + i * lanes);
+            store_rotated(block, operand);
+        }
+        return;
+    }
+    with_format(packing, [&]<class Format>(Format) {
         constexpr size_t bytes = operand_block_bytes<Format>();
         for (int64_t first = 0; first < width / block_size; first += most_blocks) {
             const int64_t count = smaller(most_blocks, width / block_size - first);

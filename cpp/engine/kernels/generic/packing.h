@@ -6,10 +6,29 @@
 namespace vevo2 {
 namespace {
 
+constexpr size_t q8_0_bytes = 2 + block_size;  // an f16 scale, then the values
+
+// Of one row's block in ggml's layout. q8_h is stored as q8_0 blocks with equal scales.
+template <class Format>
+constexpr size_t stored_block_bytes = is_rotated<Format> ? q8_h::columns / block_size * q8_0_bytes
+                                                         : panel_block_bytes<Format>() / panel_rows;
+
 // Packs one block of one row, which is `row` in its panel.
 template <class Format>
 void pack_block(const std::byte* stored, int row, std::byte* packed) {
-    if constexpr (is_quantized<Format>) {
+    if constexpr (is_rotated<Format>) {
+        memcpy(packed + Format::scales_offset + 2 * row, stored, 2);
+        for (int index = 0; index < Format::words; ++index) {
+            const int word =
+                Format::word_of(index / Format::group_steps, index % Format::group_steps);
+            VEVO2_UNROLL
+            for (int byte = 0; byte < 4; ++byte) {
+                const int column = Format::column_of(word, byte);
+                packed[4 * (index * panel_rows + row) + byte] = std::byte(
+                    int(stored[column / block_size * q8_0_bytes + 2 + column % block_size]) ^ 128);
+            }
+        }
+    } else if constexpr (is_quantized<Format>) {
         memcpy(packed + Format::scales_offset + 2 * row, stored, 2);
         for (int index = 0; index < Format::words; ++index) {
             const uint32_t word = word_at(stored + 2 + 4 * index) ^ Format::flip;
@@ -26,9 +45,9 @@ void pack_block(const std::byte* stored, int row, std::byte* packed) {
 // Packs a panel from its rows, a block of columns at a time so that the reads stay in the cache.
 template <class Format>
 void pack_panel(const std::byte* rows, int64_t columns, std::byte* packed) {
-    const size_t block_bytes = panel_block_bytes<Format>() / panel_rows;
-    const size_t row_bytes = columns / block_size * block_bytes;
-    for (size_t at = 0; at < row_bytes; at += block_bytes, packed += panel_rows * block_bytes) {
+    constexpr size_t block_bytes = stored_block_bytes<Format>;
+    const size_t row_bytes = columns / block_columns<Format> * block_bytes;
+    for (size_t at = 0; at < row_bytes; at += block_bytes, packed += panel_block_bytes<Format>()) {
         for (int row = 0; row < panel_rows; ++row)
             pack_block<Format>(rows + row * row_bytes + at, row, packed);
     }
@@ -45,19 +64,19 @@ void pack_as_integers(const std::byte* rows, int64_t columns, std::byte* packed)
     delete[] integers;
 }
 
-void pack(ggml_type type, const std::byte* rows, int64_t columns, std::byte* packed) {
-    with_format(type, [&]<class Format>(Format) {
+void pack(Packing packing, const std::byte* rows, int64_t columns, std::byte* packed) {
+    with_format(packing, [&]<class Format>(Format) {
         for (int first = 0; first < block_size; first += panel_rows) {
             (has_row_scales<Format> ? pack_as_integers : pack_panel<Format>)(rows, columns, packed);
-            rows += columns / block_size * panel_block_bytes<Format>();
+            rows += panel_rows * columns / block_columns<Format> * stored_block_bytes<Format>;
             packed += panel_bytes<Format>(columns);
         }
     });
 }
 
-size_t packed_bytes(ggml_type type, int64_t columns) {
+size_t packed_bytes(Packing packing, int64_t columns) {
     return block_size / panel_rows *
-           with_format(type, [&]<class Format>(Format) { return panel_bytes<Format>(columns); });
+           with_format(packing, [&]<class Format>(Format) { return panel_bytes<Format>(columns); });
 }
 
 }  // namespace

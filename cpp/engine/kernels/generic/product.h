@@ -22,8 +22,8 @@ inline void load_block(Block& x, const float* from, int64_t count) {
 
 // `sums` has a block for each token, with room for whole batches. `ups` is the same for swiglu's
 // up projection.
-inline void finish_tile(const Product& product, int64_t block, int64_t first, int64_t tokens,
-                        Block* sums, const Block* ups) {
+inline void apply_epilogue(const Product& product, int64_t block, int64_t first, int64_t tokens,
+                           Block* sums, const Block* ups) {
     const int64_t column = block * block_size;
     const int64_t count = smaller(block_size, product.outputs - column);
     const auto each = [&](auto step) {
@@ -56,6 +56,12 @@ inline void finish_tile(const Product& product, int64_t block, int64_t first, in
         load_block(other, product.residual + (first + t) * product.outputs + column, count);
         for (int i = 0; i < block_vectors; ++i) sums[t][i] += other[i];
     }
+}
+
+inline void store_tile(const Product& product, int64_t block, int64_t first, int64_t tokens,
+                       Block* sums) {
+    const int64_t column = block * block_size;
+    const int64_t count = smaller(block_size, product.outputs - column);
     std::byte* rows = product.result + first * product.result_stride;
     if (count == block_size) {
         return with_format(product.result_for, [&]<class Format>(Format) {
@@ -69,47 +75,66 @@ inline void finish_tile(const Product& product, int64_t block, int64_t first, in
 }
 
 template <class Format>
-void multiply_block(const Product& product, int64_t block, int64_t first, int64_t last) {
-    constexpr int panels = block_size / panel_rows;
+void multiply_span(const Product& product, int64_t output, int64_t first, int64_t last) {
+    constexpr int panels = block_size / panel_rows, most = tile_tokens<Format>;
+    static_assert(most <= most_blocks && most * block_vectors % batch_vectors == 0);
+    const bool rotates = product.result_for == Packing::q8_h;
+    const int64_t blocks = output_span(product.result_for) / block_size;
     const size_t panel_size = panel_bytes<Format>(product.inputs);
     const int halves = product.activation == Activation::swiglu ? 2 : 1;
-    const int64_t tiles = divide_up(last - first, tile_tokens<Format>);
-    // Each tile fetches its share of the next block's weights, so memory streams all the while.
-    const size_t lead = tiles == 1 ? stream_lead : panels * panel_size;
-    const size_t stride = divide_up(panel_block_bytes<Format>(), tiles);
+    const int64_t tiles = divide_up(last - first, most);
+    // Each tile fetches its share of the next span's weights, so memory streams all the while.
+    const size_t lead = tiles == 1 ? stream_lead : blocks * panels * panel_size;
+    const size_t stride =
+        divide_up(panel_block_bytes<Format>() * block_size / block_columns<Format>, tiles);
     const size_t share = stride * (product.inputs / block_size);
 
     for_each_tile(last - first, tiles, [&](int64_t index, int64_t offset, int64_t tokens) {
         const int64_t token = first + offset;
         for (int64_t t = token; product.residual && t < token + tokens; ++t) {
-            const float* residual = product.residual + t * product.outputs + block * block_size;
+            const float* residual = product.residual + t * product.outputs + output;
             __builtin_prefetch(residual);
             __builtin_prefetch(residual + block_size / 2);
         }
-        static_assert(tile_tokens<Format> <= most_blocks);
-        static_assert(tile_tokens<Format> * block_vectors % batch_vectors == 0);
-        Block sums[2][tile_tokens<Format>];
-        for (int half = 0; half < halves; ++half) {
-            const int64_t first_panel = (half * product.outputs / block_size + block) * panels;
-            for (int p = 0; p < panels; ++p) {
-                const std::byte* panel = product.weights + (first_panel + p) * panel_size;
-                run_tile<Format>({.panel = panel,
-                                  .operand = product.operand + token * product.operand_stride,
-                                  .operand_stride = product.operand_stride,
-                                  .inputs = product.inputs,
-                                  .sums = reinterpret_cast<float*>(sums[half][0] + 2 * p),
-                                  .sums_stride = block_size,
-                                  .ahead = {panel + lead + index * share, stride}},
-                                 tokens);
+        for (int64_t t = token; product.result_for == Packing::f32 && t < token + tokens; ++t) {
+            const std::byte* result = product.result + t * product.result_stride + 4 * output;
+            __builtin_prefetch(result, 1);
+            __builtin_prefetch(result + cache_line, 1);
+        }
+        RotatedBlock spans[most];
+        for (int64_t b = 0; b < blocks; ++b) {
+            const int64_t block = output / block_size + b;
+            Block sums[2][most];
+            for (int half = 0; half < halves; ++half) {
+                const int64_t first_panel = (half * product.outputs / block_size + block) * panels;
+                for (int p = 0; p < panels; ++p) {
+                    const std::byte* panel = product.weights + (first_panel + p) * panel_size;
+                    run_tile<Format>({.panel = panel,
+                                      .operand = product.operand + token * product.operand_stride,
+                                      .operand_stride = product.operand_stride,
+                                      .inputs = product.inputs,
+                                      .sums = reinterpret_cast<float*>(sums[half][0] + 2 * p),
+                                      .sums_stride = block_size,
+                                      .ahead = {panel + lead + index * share, stride}},
+                                     tokens);
+                }
+            }
+            apply_epilogue(product, block, token, tokens, sums[0], sums[1]);
+            if (!rotates) return store_tile(product, block, token, tokens, sums[0]);
+            for (int64_t t = 0; t < tokens; ++t) {
+                memcpy(spans[t] + b * block_vectors, sums[0][t], sizeof(Block));
             }
         }
-        finish_tile(product, block, token, tokens, sums[0], sums[1]);
+        std::byte* to = product.result + output / q8_h::columns * sizeof(Rotated::Operand);
+        for (int64_t t = 0; t < tokens; ++t) {
+            store_rotated(spans[t], to + (token + t) * product.result_stride);
+        }
     });
 }
 
-void multiply(const Product& product, int64_t block, int64_t first, int64_t last) {
-    with_format(product.type,
-                [&]<class Format>(Format) { multiply_block<Format>(product, block, first, last); });
+void multiply(const Product& product, int64_t output, int64_t first, int64_t last) {
+    with_format(product.packing,
+                [&]<class Format>(Format) { multiply_span<Format>(product, output, first, last); });
 }
 
 }  // namespace

@@ -126,15 +126,89 @@ template <class Format, int tokens>
     store_sums(tile, totals);
 }
 
+// One q8_h block of a tile.
+template <int tokens>
+struct RotatedStep {
+    const std::byte* weights;
+    const std::byte* operands;
+    size_t operand_stride;
+    Prefetcher& ahead;
+
+    const Rotated::Operand& operand(int t) const {
+        return *reinterpret_cast<const Rotated::Operand*>(operands + t * operand_stride);
+    }
+
+    // Sums `count` groups from `first` on, merging them as a balanced tree.
+    template <int first, int count>
+    [[gnu::always_inline]] void sum(Ints (&sums)[tokens][2]) const {
+        if constexpr (count > 1) {
+            Ints earlier[tokens][2];
+            sum<first, count / 2>(earlier);
+            sum<first + count / 2, count / 2>(sums);
+            VEVO2_UNROLL
+            for (int t = 0; t < tokens; ++t) {
+                sums[t][0] = RotatedDot::merge(earlier[t][0], sums[t][0]);
+                sums[t][1] = RotatedDot::merge(earlier[t][1], sums[t][1]);
+            }
+        } else {
+            VEVO2_UNROLL
+            for (int t = 0; t < tokens; ++t) {
+                sums[t][0] = sums[t][1] = splat_word(operand(t).corrections + first);
+            }
+            _Pragma("GCC unroll 32") for (int step = 0; step < Rotated::group_steps; ++step) {
+                const int index = first * Rotated::group_steps + step;
+                if (index % (block_size / 4) == 0) ahead.advance();
+                const Ints low = load_ints(weights + 2 * index * sizeof(Ints));
+                const Ints high = load_ints(weights + (2 * index + 1) * sizeof(Ints));
+                VEVO2_UNROLL
+                for (int t = 0; t < tokens; ++t) {
+                    const Ints values =
+                        splat_word(operand(t).values + Rotated::word_of(first, step));
+                    sums[t][0] = RotatedDot::add(sums[t][0], low, values);
+                    sums[t][1] = RotatedDot::add(sums[t][1], high, values);
+                }
+            }
+        }
+    }
+};
+
+// The integer sums fill the registers, so the totals stay in memory.
+template <int tokens>
+[[gnu::noinline]] void rotated_tile(const Tile& tile) {
+    Prefetcher ahead = tile.ahead;
+    RotatedStep<tokens> block{tile.panel, tile.operand, tile.operand_stride, ahead};
+    Floats totals[tokens][2] = {};
+    for (int64_t b = 0; b < tile.inputs / q8_h::columns; ++b) {
+        Ints sums[tokens][2];
+        block.template sum<0, RotatedDot::groups>(sums);
+        const Floats low = load_f16(block.weights + Rotated::scales_offset);
+        const Floats high = load_f16(block.weights + Rotated::scales_offset + 2 * lanes);
+        VEVO2_UNROLL
+        for (int t = 0; t < tokens; ++t) {
+            const Floats scale = splat(block.operand(t).scale);
+            totals[t][0] = fma(to_floats(RotatedDot::widen(sums[t][0])), low * scale, totals[t][0]);
+            totals[t][1] =
+                fma(to_floats(RotatedDot::widen(sums[t][1])), high * scale, totals[t][1]);
+        }
+        block.weights += panel_block_bytes<Rotated>();
+        block.operands += sizeof(Rotated::Operand);
+    }
+    store_sums(tile, totals);
+}
+
 template <class Format>
-constexpr int tile_tokens = is_quantized<Format> ? quantized_tile_tokens : plain_tile_tokens;
+constexpr int tile_tokens = is_rotated<Format>     ? rotated_tile_tokens
+                            : is_quantized<Format> ? quantized_tile_tokens
+                                                   : plain_tile_tokens;
 
 template <class Format, int most = tile_tokens<Format>>
 void run_tile(const Tile& tile, int64_t tokens) {
     if constexpr (most > 1) {
         if (tokens < most) return run_tile<Format, most - 1>(tile, tokens);
     }
-    if constexpr (is_quantized<Format>) {
+    if constexpr (is_rotated<Format>) {
+        rotated_tile<most>(tile);
+    } else if constexpr (is_quantized<Format>) {
         quantized_tile<Format, most>(tile);
     } else {
         plain_tile<Format, most>(tile);

@@ -30,5 +30,23 @@ struct IntegerDot {
     static Ints widen(Ints sum) { return sum; }
 };
 
+struct RotatedDot : IntegerDot<128> {
+    static constexpr int vectors = q8_h::columns / lanes;
+
+    static float extent(const Floats* x) {
+        Floats sizes = abs(x[0]);
+        VEVO2_UNROLL
+        for (int i = 1; i < vectors; ++i) sizes = max(sizes, abs(x[i]));
+        return max_of(sizes);
+    }
+    static void correct(const Words* whole, int32_t* corrections) {
+        Words sums = {};
+        VEVO2_UNROLL
+        for (int i = 0; i < vectors; ++i) sums += whole[i];
+        corrections[0] = -128 * static_cast<int32_t>(sum_of(to_floats((Ints)sums)));
+    }
+    static Ints merge(Ints a, Ints b) { return add_ints(a, b); }
+};
+
 }  // namespace
 }  // namespace vevo2

@@ -1,0 +1,66 @@
+// Rotates and rounds one token's block of inputs for q8_h.
+#pragma once
+
+#include "kernels/generic/formats.h"
+
+namespace vevo2 {
+namespace {
+
+using RotatedBlock = Floats[Rotated::vectors];
+
+template <int count>
+struct FloatTable {
+    alignas(cache_line) float values[count];
+    constexpr explicit FloatTable(auto value_at) : values() {
+        for (int i = 0; i < count; ++i) values[i] = value_at(i);
+    }
+};
+
+// The Hadamard transform's butterflies between lanes `distance` or more apart.
+template <int distance>
+[[gnu::always_inline]] inline Floats across_lanes(Floats x) {
+    static constexpr FloatTable<lanes> signs([](int lane) { return lane & distance ? -1 : 1; });
+    x = fma(x, load(signs.values), swap_lanes<distance>(x));
+    if constexpr (2 * distance < lanes) x = across_lanes<2 * distance>(x);
+    return x;
+}
+
+inline void store_rotated(const RotatedBlock& block, std::byte* to) {
+    static constexpr FloatTable<q8_h::columns> signs(q8_h::sign);
+    RotatedBlock x;
+    VEVO2_UNROLL
+    for (int i = 0; i < Rotated::vectors; ++i) {
+        x[i] = across_lanes<1>(block[i] * load(signs.values + i * lanes));
+    }
+    VEVO2_UNROLL
+    for (int distance = 1; distance < Rotated::vectors; distance *= 2) {
+        VEVO2_UNROLL
+        for (int i = 0; i < Rotated::vectors; ++i) {
+            if (i & distance) continue;
+            const Floats a = x[i], b = x[i + distance];
+            x[i] = a + b;
+            x[i + distance] = a - b;
+        }
+    }
+
+    auto& operand = *reinterpret_cast<Rotated::Operand*>(to);
+    const float extent = RotatedDot::extent(x);
+    const Floats factor = splat(extent > 1e-30f ? 127 / extent : 0);
+    operand.scale = extent * (q8_h::normaliser / 127);
+    Words whole[Rotated::vectors];
+    VEVO2_UNROLL
+    for (int i = 0; i < Rotated::vectors; ++i) whole[i] = (Words)to_ints(x[i] * factor);
+    VEVO2_UNROLL
+    for (int i = 0; i < Rotated::vectors; i += 4) {
+        Words words = {};
+        VEVO2_UNROLL
+        for (int byte = 0; byte < 4; ++byte) {
+            words |= (whole[i + Rotated::vector_of(byte)] & 255) << 8 * byte;
+        }
+        memcpy(operand.values + i / 4 * lanes, &words, sizeof words);
+    }
+    RotatedDot::correct(whole, operand.corrections);
+}
+
+}  // namespace
+}  // namespace vevo2
