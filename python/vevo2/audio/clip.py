@@ -1,6 +1,6 @@
 """Sound on its way into the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import xxhash
@@ -13,6 +13,7 @@ from vevo2.audio.units import HOP, SAMPLE_RATE
 class Clip:
     samples: Floats  # mono, at 24 kHz
     name: str  # for messages
+    is_trimmed: bool = False  # a second trim might cut more, and so lose a voice its codes
 
     @property
     def seconds(self) -> float:
@@ -29,4 +30,4 @@ class Clip:
     def between(self, first: int, last: int) -> "Clip":
         """Frames [first, last). The last frame comes with the odd samples after it."""
         end = last * HOP if last < self.frames else None
-        return Clip(self.samples[first * HOP : end], self.name)
+        return replace(self, samples=self.samples[first * HOP : end])

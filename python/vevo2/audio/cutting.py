@@ -1,55 +1,68 @@
 """Finding pauses, cutting at them and joining without clicks. Positions are in frames."""
 
+from dataclasses import replace
+
 import numpy as np
-from numpy.typing import NDArray
 
 from vevo2.arrays import Floats
 from vevo2.audio.clip import Clip
+from vevo2.audio.envelope import (
+    EDGE_LEVEL,
+    PAUSE_LEVEL,
+    SILENT_LEVEL,
+    above,
+    loudest_phrase,
+    runs,
+    smoothed,
+)
+from vevo2.audio.envelope import frame_powers as frame_powers
 from vevo2.audio.units import FRAME_RATE, FRAMES_PER_CODE, HOP
 
-PAUSE_LEVEL = 10 ** (-35 / 10)  # of the loudest frame's power
-SILENT_LEVEL = 10 ** (-60 / 10)
-EDGE_LEVEL = 10 ** (-45 / 10)  # low enough to keep a breathy first or last sound
 PAUSE_FRAMES = 11  # longer than the closure of a stop consonant
 SHORTEST_WINDOW = 2 * FRAME_RATE
 FADE_SAMPLES = HOP // 2
-
-
-def frame_powers(samples: Floats) -> Floats:
-    frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
-    powers = np.einsum("ft,ft->f", frames, frames) / HOP - frames.mean(axis=1) ** 2
-    return np.asarray(powers.clip(0), np.float32)
-
-
-def _smoothed(values: NDArray[np.generic], frames: int) -> Floats:
-    padded = np.pad(values.astype(np.float32), frames // 2, "edge")
-    return np.convolve(padded, np.full(frames, 1 / frames, np.float32), "valid")
-
-
-def _above(powers: Floats, level: float) -> NDArray[np.bool_]:
-    return np.asarray(powers >= level * powers.max(initial=0))
+# In a reference: the longest pause that stays as it is, and what is left of a longer one.
+LONGEST_END, LONGEST_GAP = FRAME_RATE // 2, FRAME_RATE
+BEFORE_SOUND, AFTER_SOUND = 8, 18
 
 
 def sounding_seconds(clip: Clip) -> float:
-    return float(_above(frame_powers(clip.samples), PAUSE_LEVEL).sum() / FRAME_RATE)
+    return float(above(frame_powers(clip.samples), PAUSE_LEVEL).sum() / FRAME_RATE)
 
 
 def silence_gate(powers: Floats) -> Floats:
     """A gain for each frame: 0 in silence, 1 from 100 ms before a sound to 100 ms after."""
-    return (_smoothed(_above(powers, SILENT_LEVEL), PAUSE_FRAMES) > 0).astype(np.float32)
+    return (smoothed(above(powers, SILENT_LEVEL), PAUSE_FRAMES) > 0).astype(np.float32)
 
 
 def sounding_span(powers: Floats) -> tuple[int, int]:
     """The frames from the first sound to the last, with a small margin."""
-    sounding = np.flatnonzero(_smoothed(_above(powers, EDGE_LEVEL), 5))
-    return (int(sounding[0]), int(sounding[-1]) + 1) if len(sounding) else (0, len(powers))
+    sounding = np.flatnonzero(smoothed(powers >= EDGE_LEVEL * powers.max(), 5))
+    return int(sounding[0]), int(sounding[-1]) + 1
+
+
+def trimmed(clip: Clip) -> Clip:
+    """With its silent ends and long gaps cut to short pauses: the model would imitate them."""
+    if clip.is_trimmed:
+        return clip
+    powers = frame_powers(clip.samples)
+    # A room's noise is silence too, if it is well under the voice.
+    noise = min(3 * smoothed(powers, LONGEST_END).min(), loudest_phrase(powers) / 20)
+    sounding = above(powers, EDGE_LEVEL) & (smoothed(powers, 5) >= noise)
+    kept = np.ones(clip.frames, bool)
+    for first, last in runs(~sounding):
+        opens, closes = first == 0, last == clip.frames
+        if last - first > (LONGEST_END if opens or closes else LONGEST_GAP):
+            kept[0 if opens else first + AFTER_SOUND : last if closes else last - BEFORE_SOUND] = 0
+    samples = np.concatenate([clip.between(first, last).samples for first, last in runs(kept)])
+    return replace(clip, samples=samples, is_trimmed=True)
 
 
 def _quietest(powers: Floats, first: int, last: int) -> int:
     """The code boundary in [first, last] that is deepest in a pause; of equals, the latest."""
     places = np.arange(last - last % FRAMES_PER_CODE, first - 1, -FRAMES_PER_CODE)
     start = max(0, first - PAUSE_FRAMES)
-    around = _smoothed(powers[start : last + PAUSE_FRAMES], PAUSE_FRAMES)
+    around = smoothed(powers[start : last + PAUSE_FRAMES], PAUSE_FRAMES)
     return int(places[around[places - start].argmin()])
 
 
@@ -68,7 +81,7 @@ def best_stretch(clip: Clip, longest: int) -> Clip:
         return clip
     powers = frame_powers(clip.samples)
     # A bang or a shout must not make all ordinary speech count as a pause.
-    usual = np.quantile(powers[_above(powers, SILENT_LEVEL)], 0.9)
+    usual = np.quantile(powers[above(powers, SILENT_LEVEL)], 0.9)
     counts = np.concatenate([[0], np.cumsum(powers > usual / 100)])
     start = int((counts[longest:] - counts[:-longest]).argmax())
     end, slack = start + longest, longest // 5

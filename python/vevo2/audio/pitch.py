@@ -7,7 +7,7 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vevo2.arrays import Floats
-from vevo2.audio.cutting import frame_powers
+from vevo2.audio.envelope import above, frame_powers, without_knocks
 from vevo2.audio.spectrum import inverse_stft, stft
 from vevo2.audio.units import HOP, SAMPLE_RATE
 
@@ -31,29 +31,36 @@ def _yin(frames: Floats) -> Floats:
     lags = np.arange(LONGEST_LAG + 1, dtype=np.float32)
     scores = distances * lags / np.cumsum(distances, axis=1)
 
-    below, at, above = (scores[:, SHORTEST_LAG + i : LONGEST_LAG + i] for i in (-1, 0, 1))
-    dips = np.where((at < below) & (at <= above), at, np.inf)
+    lower, at, higher = (scores[:, SHORTEST_LAG + i : LONGEST_LAG + i] for i in (-1, 0, 1))
+    dips = np.where((at < lower) & (at <= higher), at, np.inf)
     deepest = dips.min(axis=1)
     # A multiple of the period dips as deep as the period, so take the first dip that comes near.
     chosen = np.arange(len(frames)), (dips <= deepest[:, None] + 0.1).argmax(axis=1)
-    curvature = (below + above - 2 * at)[chosen].clip(1e-12)
-    period = SHORTEST_LAG + chosen[1] + ((below - above)[chosen] / (2 * curvature)).clip(-1, 1)
+    curvature = (lower + higher - 2 * at)[chosen].clip(1e-12)
+    period = SHORTEST_LAG + chosen[1] + ((lower - higher)[chosen] / (2 * curvature)).clip(-1, 1)
     return np.where(deepest < VOICED_BELOW, SAMPLE_RATE / period, np.nan).astype(np.float32)
 
 
-def median_f0(samples: Floats) -> float | None:
-    """With unvoiced frames filled in linearly, as upstream does. None if nothing is voiced."""
+def f0_track(samples: Floats) -> Floats:
+    """Hertz for each frame from the second on, and NaN where it is not voiced."""
     if len(samples) < SPAN:
-        return None
+        return np.empty(0, np.float32)
     frames = sliding_window_view(samples, SPAN)[::HOP]
     starts = range(0, len(frames), BLOCK_FRAMES)
     hertz = np.concatenate([_yin(frames[start : start + BLOCK_FRAMES]) for start in starts])
-    powers = frame_powers(samples)[1 : len(hertz) + 1]
     # A voice holds its pitch for more than one frame; a chance likeness in noise does not.
     held = np.pad(np.abs(np.diff(np.log2(hertz))) < STEADY_OCTAVES, 1)
-    voiced = np.flatnonzero((held[:-1] | held[1:]) & (powers > VOICED_POWER * powers.max()))
+    loud = above(frame_powers(samples), VOICED_POWER)[1 : len(hertz) + 1]
+    return np.where((held[:-1] | held[1:]) & loud, hertz, np.nan)
+
+
+def median_f0(samples: Floats, track: Floats | None = None) -> float | None:
+    """With unvoiced frames filled in linearly, as upstream does. None if nothing is voiced."""
+    hertz = f0_track(samples) if track is None else track
+    voiced = np.flatnonzero(np.isfinite(hertz))
     if not len(voiced):
         return None
+    powers = without_knocks(frame_powers(samples))[1:]
     # One stray frame of hiss or mains hum would be spread over the whole pause beside it.
     usual = np.quantile(hertz[voiced], 0.5, weights=powers[voiced] ** 0.5, method="inverted_cdf")
     voiced = voiced[np.abs(np.log2(hertz[voiced] / usual)) < 1]
