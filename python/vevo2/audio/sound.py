@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vevo2.arrays import Floats
 from vevo2.audio import writing
@@ -16,14 +17,30 @@ from vevo2.files import PathLike
 from vevo2.job import Report
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Audio:
     """Mono float samples, and the report of the request that made them."""
 
     samples: Floats
     report: Report
-    at_output_level: bool = field(default=True, repr=False)  # False: as the vocoder gave them
+    at_output_level: bool = field(repr=False)  # False: as the vocoder gave them
     sample_rate: ClassVar[int] = SAMPLE_RATE
+
+    def __init__(
+        self,
+        samples: ArrayLike,
+        report: Report | int | None = None,
+        at_output_level: bool = True,
+        *,
+        sample_rate: int = SAMPLE_RATE,
+    ) -> None:
+        """A caller's own samples come with their rate, and are read as any recording is."""
+        if not isinstance(report, Report):
+            from vevo2.audio.reading import read_audio  # which takes an Audio too
+
+            samples = read_audio((samples, sample_rate if report is None else report)).samples
+            report = Report(0)
+        vars(self).update(samples=samples, report=report, at_output_level=at_output_level)
 
     @property
     def seconds(self) -> float:
@@ -35,7 +52,7 @@ class Audio:
         return AudioStream(iter([samples]), self.report)
 
     def save(self, path: PathLike) -> None:
-        """Writes WAV, FLAC, MP3, Opus, AAC or raw PCM by the extension, at -25 dB RMS."""
+        """Writes WAV, FLAC, MP3, Opus, AAC or raw PCM by the extension."""
         self.as_stream().save(path)
 
 
