@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import numpy as np
+
 from vevo2 import _engine
 from vevo2.arrays import Codes
 from vevo2.audio.units import CODE_RATE
@@ -12,12 +14,14 @@ from vevo2.errors import GenerationError
 from vevo2.job import Job
 from vevo2.stages.ar import ArRuntime, Request
 from vevo2.text.prompt import PromptParts
-from vevo2.text.splitting import Part, halve, speaking_seconds
+from vevo2.text.splitting import Part, halve, slowest_seconds, speaking_seconds
 
 SAMPLING_STREAM = 1  # the first element of a seed's path
 ATTEMPTS = 3
 PARTS_AT_ONCE = 8  # more would add memory, and AR time is by then a sliver of the whole
 FASTEST_SPEECH = 2.5  # times an ordinary pace: any faster, and words were left out
+SLOWEST_MELODY = 1.5  # times its own length: the model follows it loosely
+SPARE_SECONDS = 1.5  # for a breath before the words and a pause after them
 SHORTEST_TO_SPLIT = 2.0  # seconds
 
 
@@ -29,6 +33,16 @@ class Utterance:
     pause: float  # seconds before the next
     place: tuple[int, ...]  # its index in its text, then in each split that it came from
     text_index: int = 0  # in a list of texts
+    melody_seconds: float = 0
+
+    @property
+    def longest_seconds(self) -> float:
+        """Any longer, and the model has added words, noises or silence of its own."""
+        prompt, pace = self.prompt, 1.0
+        if written := speaking_seconds(prompt.style_text or ""):  # a slow or sung style sets it
+            pace = max(1, np.size(prompt.style_codes) / CODE_RATE / written)
+        words = pace * slowest_seconds(prompt.text)
+        return max(words, SLOWEST_MELODY * self.melody_seconds) + SPARE_SECONDS
 
 
 def by_text(
@@ -103,6 +117,9 @@ class Speaker:
             return None if capped else f"had not finished after {seconds:.0f} s"
         if seconds * FASTEST_SPEECH < speaking_seconds(utterance.prompt.text):
             return f"stopped after only {seconds:.1f} s"
+        # A minimum that is itself too long has asked for whatever follows the words.
+        if self._job.options.min_new_tokens / CODE_RATE < utterance.longest_seconds < seconds:
+            return f"ran on for {seconds:.0f} s"
         return None
 
     def _settle(

@@ -11,6 +11,7 @@ from vevo2.text.cleaning import paragraphs
 PARAGRAPH_PAUSE = 0.7  # seconds
 
 _SYLLABLES = re.compile("[\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]")
+_SPELT_OR_MARK = re.compile(r"[A-Z]|\b[^\W\d]\b|[^\w\s]")
 _CLOSERS = "[\"')\\]»」』）】》]*"
 _SENTENCE_END = re.compile(f"(?<![.!?…])[.!?…]++{_CLOSERS} |[。！？]+{_CLOSERS} ?")
 _ABBREVIATION = re.compile(
@@ -38,6 +39,11 @@ def speaking_seconds(text: str) -> float:
     digits = sum(map(str.isdigit, text))
     letters = sum(map(str.isalpha, text)) - syllables
     return 0.24 * syllables + 0.35 * digits + 0.08 * letters
+
+
+def slowest_seconds(text: str) -> float:
+    """How long a slow speaker takes, who also spells out capitals and stops at every mark."""
+    return 2 * speaking_seconds(text) + 0.5 * len(_SPELT_OR_MARK.findall(text))
 
 
 def _sentence_ends(text: str) -> Iterator[int]:
