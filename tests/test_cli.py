@@ -17,7 +17,7 @@ import soundfile
 
 import vevo2
 from examples import examples_in, run_example
-from support import RATE, SENTENCES, VOICES, quick, run_vevo2, seeded
+from support import RATE, SENTENCES, VOICES, quick, run_vevo2, seeded, tone
 from vevo2.cli.app import run
 
 QUICK = ["--model", "mini", "--steps", "2", "--seed", "0"]
@@ -58,6 +58,16 @@ def test_convert_reports_its_shift(capsys):
     assert run(["convert", "me.wav", "--pitch-shift", "-3", "-o", "a.flac", *QUICK]) == 0
     assert "pitch shift -3" in capsys.readouterr().err
     assert len(pcm("a.flac")) == len(pcm("me.wav"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [([], "+0 to keep the song's key"), (["--pitch-shift", "Voice"], "-5 to match the voice")],
+)
+def test_convert_says_which_rule_chose_the_shift(capsys, flags, said):
+    soundfile.write("note.wav", tone(240, 1), RATE)
+    assert run(["convert", "note.wav", *flags, "-o", "a.wav", *QUICK]) == 0
+    assert f"pitch shift {said}" in capsys.readouterr().err
 
 
 def test_tokens(mini, capsys):
@@ -111,7 +121,7 @@ def test_text_from_a_file_or_standard_input_and_audio_to_a_pipe():
         (["synthesize", "Hi.", "-o", "gone/a.wav"], "no folder"),
         (["synthesize", "Hi.", "--voice", "me.wav", "-o", "./me.wav"], "one of the inputs"),
         (["convert", "me.wav", "-o", "link.wav"], "one of the inputs"),
-        (["convert", "me.wav", "--pitch-shift", "up"], "auto, off or semitones"),
+        (["convert", "me.wav", "--pitch-shift", "up"], "auto, voice, off or semitones"),
         (["convert", "latin.txt"], "latin.txt is not audio"),
     ],
 )

@@ -149,6 +149,22 @@ def test_upload_save_and_remove_a_voice(page, model):
     expect(page.locator("#voice option")).to_have_text(["john", "ljspeech", "New: john_2.wav"])
 
 
+def test_a_damaged_voice_is_marked_and_the_servers_folder_is_never_shown(page, server):
+    folder = server.log.parent
+    (folder / "Dr. Smith.voice").write_bytes(b"")
+    page.reload()
+    page.get_by_label("API key").fill(KEY)
+    press(page, "Connect")
+    page.get_by_label("Voice", exact=True).select_option(label="Dr. Smith (damaged)")
+    page.get_by_label("Text").fill("Hello.")
+    press(page, "Generate")
+    expect(page.get_by_role("alert")).to_contain_text("Dr. Smith is not a whole saved voice")
+    assert str(folder) not in page.get_by_role("alert").inner_text()
+    page.on("dialog", lambda dialog: dialog.accept())
+    press(page, "Remove")
+    expect(page.locator("#voice option")).to_have_text(["john", "ljspeech"])
+
+
 def test_record_a_voice(page):
     page.get_by_label("Text").fill("Hello.")
     press(page.locator("#sample"), "Record")

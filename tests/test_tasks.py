@@ -9,6 +9,7 @@ from scipy.signal import correlate
 
 import vevo2
 from support import RATE, SENTENCES, VOICES, decibels, quick, seeded, tone, transcript_of
+from test_loudness import speech_decibels
 from vevo2.audio import cutting, pitch
 from vevo2.options import FlowOptions
 from vevo2.stages.schedule import schedule
@@ -37,7 +38,7 @@ def test_the_first_chunk_comes_after_the_first_part(mini):
     assert len(chunks) == stream.report.parts > 2
     whole = mini.synthesize(LONG_TEXT, options=seeded(), quality="fast").samples
     assert np.array_equal(np.concatenate([chunk.samples for chunk in chunks]), whole)
-    assert decibels(whole) == pytest.approx(-25, abs=0.1)
+    assert speech_decibels(whole) == pytest.approx(-25, abs=0.1)
     for chunk in chunks:  # no click where parts meet
         assert np.abs(chunk.samples[[0, 1, -2, -1]]).max() < 1e-3
     assert all(not chunk.samples[-RATE // 5 :].any() for chunk in chunks[:-1])
@@ -49,12 +50,12 @@ def test_streamed_conversion_equals_the_file(mini, long_speech, tmp_path):
     assert len(chunks) > 1
     saved, _ = soundfile.read(tmp_path / "a.wav", dtype="int16")
     assert np.array_equal(saved, np.rint(np.concatenate(chunks) * 32768))
-    assert decibels(saved / 32768) == pytest.approx(-25, abs=0.5)
 
 
 def test_a_conversion_stays_in_step_and_takes_the_voices_pitch(mini, long_speech):
     converted = mini.convert((long_speech, RATE), "john", options=seeded(), quality="fast").samples
     assert len(converted) == len(long_speech)
+    assert speech_decibels(converted) == pytest.approx(-25, abs=0.5)
 
     def envelope(samples):  # in steps of 5 ms
         loudness = np.sqrt(np.convolve(samples**2, np.hanning(961), "same")[::120])
@@ -145,6 +146,22 @@ def test_an_exception_from_progress_stops_the_request_and_the_next_is_right(mini
         assert np.array_equal(mini.synthesize("Hello.", **quick()).samples, expected)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: vevo2.Audio(x, 44100),
+        lambda x: vevo2.Audio(np.stack([x * 32767] * 2, 1).astype(np.int16), sample_rate=44100),
+    ],
+)
+def test_a_callers_own_audio_keeps_its_speed(make, tmp_path):
+    audio = make(0.1 * np.sin(2 * np.pi * 440 * np.arange(44100) / 44100))
+    audio.save(tmp_path / "a.wav")
+    saved, rate = soundfile.read(tmp_path / "a.wav", dtype="float32")
+    assert audio.seconds == len(saved) / rate == 1
+    assert pitch.median_f0(saved) == pytest.approx(440, rel=0.005)
+    assert decibels(saved) == pytest.approx(-23, abs=0.1)
+
+
 @pytest.mark.parametrize("quality", ["default", "fast"])
 def test_steps_and_guidance_are_obeyed(mini, quality):
     assert len(schedule(FlowOptions(quality=quality, steps=5))) == 5
@@ -172,9 +189,10 @@ class TestRetries:
 
     endless = SimpleNamespace(codes=np.zeros(500, np.int32), ended=False)
     early = SimpleNamespace(codes=np.zeros(15, np.int32), ended=True)
+    run_on = SimpleNamespace(codes=np.zeros(300, np.int32), ended=True)
     text = " ".join(SENTENCES[:2])
 
-    @pytest.mark.parametrize("fault", [endless, early])
+    @pytest.mark.parametrize("fault", [endless, early, run_on])
     def test_a_failed_part_is_tried_with_another_seed(self, mini, script, fault):
         script.spoil = lambda _: fault if len(script.requests) == 1 else None
         codes = mini.generate_content_style(self.text, options=seeded())
@@ -194,6 +212,36 @@ class TestRetries:
         script.spoil = lambda _: self.endless
         with pytest.raises(vevo2.GenerationError, match="had not finished after 40 s"):
             mini.synthesize(self.text, **quick())
+
+    @pytest.mark.parametrize(
+        ("text", "seconds"),
+        [
+            ("The shop opens at nine.", 4.5),
+            ("Call 777 7777.", 7),
+            ("F, B, I, and C, I, A.", 7),
+            ("今天的天气真好，我们去公园散步吧。", 9),
+            ("ありがとうございました。", 3.5),
+            ("नमस्ते, आप कैसे हैं?", 4),
+        ],
+    )
+    def test_slow_speech_passes_and_far_longer_does_not(self, mini, script, text, seconds):
+        def lasting(seconds):
+            return SimpleNamespace(codes=np.zeros(int(12.5 * seconds), np.int32), ended=True)
+
+        script.spoil = lambda _: lasting(2.5 * seconds if len(script.requests) == 1 else seconds)
+        assert len(mini.generate_content_style(text, options=seeded())) == int(12.5 * seconds)
+        assert mini.last_report.retries == 1
+
+    def test_a_slow_style_a_long_melody_or_a_callers_minimum_allows_more(self, mini, script):
+        script.spoil, text = lambda _: self.run_on, "The sun comes up again."
+        with pytest.raises(vevo2.GenerationError, match="ran on for 24 s"):
+            mini.generate_content_style(text, "john")
+        for more in (
+            {"style": vevo2.Voice((tone(200, 6), RATE), "Amazing grace")},
+            {"melody": (tone(200, 20), RATE)},
+            {"options": seeded(min_new_tokens=200)},
+        ):
+            assert len(mini.generate_content_style(text, **more)) == 300
 
     def test_a_callers_cap_ends_quietly(self, mini):
         audio = mini.synthesize(LONG_TEXT, **quick(max_new_tokens=20))
@@ -217,6 +265,7 @@ class TestRetries:
         (lambda m, long: m.sing("La la.", long), r"timed lyrics \(LRC or SRT\)"),
         (lambda m, long: m.sing("[00:00]La la.", long), "split the line"),
         (lambda m, long: m.edit(long, "New.", source_text=LONG_TEXT), "30 s at most"),
+        (lambda m, _: vevo2.Audio(tone(200, 1), "fast"), "a sample rate must be"),
         (lambda m, _: m.render([]), "1 to 1500 codes"),
         (lambda m, _: m.render([1024]), "0 to 1023"),
         (lambda m, _: m.render([1], noise=np.zeros((9, 128))), r"shape \(4, 128\)"),

@@ -1,4 +1,7 @@
-"""Writes assets/mini/voices from the clips in tests/data/voices, with mini's exact codes."""
+"""Writes assets/mini/voices from the clips in tests/data/voices, with mini's exact codes.
+
+Run it only when mini changes: a batch redoes every row whose voice's file has changed.
+"""
 
 from pathlib import Path
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from threading import Event
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from vevo2.errors import CancelledError, InputError
 from vevo2.options import FlowOptions, GenerationOptions, ProgressCallback, Watch
 
 STAGES = "ar", "whisper", "content_style", "prosody", "flow", "vocoder"
+# What chose a pitch shift: keeping a song's key, or matching the voice.
+PitchRule = Literal["key", "voice"]
 
 
 def _checked_watch(watch: Watch | None) -> Watch:
@@ -39,6 +41,7 @@ class Report:
     pitch_shift: float = 0  # of the source or the melody, in semitones
     style_pitch_shift: float = 0
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
+    pitch_rule: PitchRule | None = None  # None: the caller chose the shift, or the task has none
 
     def add_time(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0) + seconds

@@ -226,7 +226,7 @@ class Model(Loaded):
     ) -> Audio:
         """The source's words (`text`), melody and voice, in the style of another recording."""
         job, score = self._job(controls), _own_words(text, source, pitch_shift, duration)
-        if pitch_shift == "auto":
+        if pitch_shift in ("auto", "voice"):
             score.pitch_shift = 0  # the melody is the voice's own
         return self._perform(score, _style(style), Voice(score.melody), job).join()
 

@@ -1,31 +1,27 @@
 """A reference clip, with its transcript and what has been computed from it."""
 
-import json
 import logging
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
-
-from vevo2 import voice_names
+from vevo2 import voice_codes, voice_file, voice_names
 from vevo2.arrays import Codes, Floats
 from vevo2.audio.clip import Clip
-from vevo2.audio.cutting import best_stretch, sounding_seconds
+from vevo2.audio.cutting import best_stretch, sounding_seconds, trimmed
 from vevo2.audio.mel import flow_mel
-from vevo2.audio.reading import AudioSource, checked_clip, read_audio
+from vevo2.audio.reading import AudioSource, read_audio
 from vevo2.audio.units import FRAME_RATE, WINDOW_SECONDS
-from vevo2.errors import AudioError, InputError, one_line
-from vevo2.files import PathLike, writing_to
+from vevo2.errors import AudioError, InputError
+from vevo2.files import PathLike
 from vevo2.text.cleaning import check_text, clean
 from vevo2.text.splitting import speaking_seconds
+from vevo2.voice_file import is_saved_voice as is_saved_voice
 
 if TYPE_CHECKING:
     from vevo2.model import Model
 
-FORMAT, FORMAT_VERSION = "vevo2-voice", 1
 TIMBRE_FRAMES = 15 * FRAME_RATE  # every frame more slows each step of the flow model
 FASTEST_PACE = 3  # times an ordinary speaker's
 SLOWEST_PACE = 1 / 6  # a slow song's
@@ -58,8 +54,9 @@ class Voice:
         clip = read_audio(audio)
         if transcript:
             check_fit(transcript, clip)
-        stretch = best_stretch(clip, TIMBRE_FRAMES)
-        self.timbre = Clip(stretch.samples.copy(), clip.name)
+            clip = trimmed(clip)
+        stretch = trimmed(best_stretch(clip, TIMBRE_FRAMES))
+        self.timbre = replace(stretch, samples=stretch.samples.copy())
         if transcript and clip.seconds > WINDOW_SECONDS:
             log.warning(
                 "%s is longer than %d s, so it gives timbre only: its transcript is not used.",
@@ -69,8 +66,7 @@ class Voice:
             transcript = None
         self.transcript = transcript
         self.clip = clip if transcript else self.timbre
-        # By the tokenizer's fingerprint and the clip's digest.
-        self.known_codes: dict[str, Codes] = {}
+        self.known_codes: dict[str, Codes] = {}  # by voice_codes.key_for
 
     @cached_property
     def mel(self) -> Floats:
@@ -84,13 +80,7 @@ class Voice:
         """Keeps the codes of `model`, and of every model that has used this voice."""
         if model is not None:
             model.encode_voice(self)
-        tensors = {f"codes.{key}": codes for key, codes in self.known_codes.items()}
-        about = {"version": FORMAT_VERSION, "transcript": self.transcript}
-        content = safetensors.numpy.save(
-            {"samples": self.clip.samples, **tensors}, {FORMAT: json.dumps(about)}
-        )
-        with writing_to(path) as file:
-            file.write(content)
+        voice_file.write(path, self.clip, self.transcript, dict(self.known_codes))
 
     @classmethod
     def load(cls, name: PathLike) -> "Voice":
@@ -99,32 +89,18 @@ class Voice:
 
 
 def read_saved(path: Path, name: str) -> Voice:
-    """`name` stands for the voice in later messages."""
-    try:
-        with safe_open(path, "numpy") as file:
-            about = json.loads(file.metadata()[FORMAT])
-            if about["version"] > FORMAT_VERSION:
-                raise AudioError(f"{path} was saved by a newer vevo2: upgrade to open it")
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        samples, transcript = tensors.pop("samples"), about["transcript"]
-    except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise AudioError(f"{path} is not a whole saved voice: {one_line(error)}") from error
-    voice = Voice(checked_clip(np.asarray(samples, np.float32).ravel(), name), transcript)
-    voice.known_codes = {key.removeprefix("codes."): codes for key, codes in tensors.items()}
+    """`name` stands for the voice in messages."""
+    clip, transcript, codes = voice_file.read(path, name)
+    voice = Voice(clip, transcript)
+    for own in voice.clip, voice.timbre:
+        for key, each in voice_codes.of_clip(codes, own).items():
+            if not voice_codes.fit(each, own):
+                raise AudioError(f"{name} is damaged: its codes do not fit its clip")
+            voice.known_codes[key] = each
     return voice
 
 
 VoiceLike = Voice | AudioSource
-
-
-def is_saved_voice(path: Path) -> bool:
-    try:
-        if not path.is_file():  # looking into a pipe would take its first bytes
-            return False
-        with path.open("rb") as file:
-            return f'"{FORMAT}"'.encode() in file.read(64)
-    except OSError:
-        return False  # reading it as audio gives the cause
 
 
 def as_voice(value: VoiceLike | None, transcript: str | None = None) -> Voice:

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, is_dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -24,22 +24,26 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TextFile = Annotated[
-    str | None, Option(metavar="FILE", help="Take the text from a UTF-8 file; - is standard input.")
+    str | None, Option(metavar="FILE", help="Take the text from a file; - is standard input.")
 ]
 Shift = Annotated[
-    str, Option(metavar="auto|off|N", help="Move the melody toward the voice, or by N semitones.")
+    str,
+    Option(
+        metavar="auto|voice|off|N",
+        help="Move the melody toward the voice, or by N semitones. auto keeps a song's key.",
+    ),
 ]
 Duration = Annotated[float | None, Option(metavar="SECONDS", help="Stretch the melody to this.")]
 
 
 def pitch_shift_from(flag: str) -> PitchShift:
     word = flag.strip().lower()
-    if word in ("auto", "off"):
-        return "auto" if word == "auto" else "off"
+    if word in ("auto", "voice", "off"):
+        return cast(PitchShift, word)
     try:
         semitones = float(word)
     except ValueError:
-        raise InputError(f"--pitch-shift is auto, off or semitones, not {flag!r}") from None
+        raise InputError(f"--pitch-shift is auto, voice, off or semitones, not {flag!r}") from None
     check_pitch_shift(semitones)
     return semitones
 

@@ -27,6 +27,7 @@ LABELS = {
     "parts": "Parts",
     "export": "Exporting",
 }
+PITCH_RULES = {"key": " to keep the song's key", "voice": " to match the voice"}
 
 
 def say(message: str) -> None:
@@ -137,6 +138,8 @@ class Run:
             print(json.dumps(fields), file=sys.stderr if self._to_pipe else sys.stdout)
             return
         shift = f", pitch shift {report.pitch_shift:+g}" if shifts_pitch else ""
+        if report.pitch_rule:
+            shift += PITCH_RULES[report.pitch_rule]
         if report.style_pitch_shift:
             shift += f" (style {report.style_pitch_shift:+g})"
         elapsed = time.perf_counter() - self._started

@@ -6,9 +6,11 @@ from pathlib import Path
 from threading import Event
 
 from vevo2 import Model, named_voices
+from vevo2.errors import OutputError
 from vevo2.orders import FieldError, blaming
 from vevo2.server import inputs
 from vevo2.server.bodies import Fields
+from vevo2.server.errors import log
 from vevo2.server.queue import Work
 from vevo2.text.cleaning import check_text
 
@@ -19,8 +21,6 @@ def shown(facts: Fields) -> Fields:
     with suppress(FileNotFoundError):  # removed since it was listed
         created = int(Path(path).stat().st_mtime)
     voice = {key: value for key, value in facts.items() if key != "path"}
-    if "error" in voice:
-        voice["error"] = str(voice["error"]).replace(path, str(facts["name"]))
     return voice | {
         "id": facts["name"],
         "object": "audio.voice",
@@ -38,7 +38,6 @@ def adding(model: Model, fields: Fields) -> Work[Fields]:
         raise FieldError(field, f"a voice has name, audio_sample and transcript, and no {field!r}")
     if not isinstance(name, str):
         raise FieldError("name", "a voice needs a name")
-    name = name.strip()
     with blaming("name"):
         named_voices.place_for(name)
     if transcript is not None:
@@ -50,6 +49,15 @@ def adding(model: Model, fields: Fields) -> Work[Fields]:
             "audio_sample", sample, None if transcript is None else str(transcript)
         )
         model.encode_voice(voice, cancel=cancel)
-        tell(shown(named_voices.describe(named_voices.add(name, voice, model))))
+        try:
+            path = named_voices.add(name, voice, model)
+        except named_voices.NameTakenError:
+            raise
+        except OutputError as error:  # its message names the server's folder
+            log.error("A voice was not saved: %s", error)
+            raise OutputError(
+                "the server could not save the voice: its log has the cause"
+            ) from None
+        tell(shown(named_voices.describe(path)))
 
     return add

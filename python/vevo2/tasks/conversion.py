@@ -10,7 +10,7 @@ from vevo2.arrays import Codes, Floats
 from vevo2.audio import cutting
 from vevo2.audio.chroma import estimate_tuning
 from vevo2.audio.clip import Clip
-from vevo2.audio.level import TARGET_RMS, levelled
+from vevo2.audio.level import following, gain_for
 from vevo2.audio.units import FRAME_RATE, FRAMES_PER_CODE, HOP, WINDOW_SECONDS
 from vevo2.job import Job
 from vevo2.options import PitchShift
@@ -84,22 +84,20 @@ def _continue(
     return np.concatenate([carried, pipeline.mel(prompt, codes[known:], job, part)])
 
 
-def _fitted(wave: Floats, length: int, gate: Floats) -> Floats:
-    """With the source's length, and silent where the source is."""
+def _fitted(wave: Floats, length: int, powers: Floats) -> Floats:
+    """With the source's length and loudness."""
     wave = cutting.faded(wave[:length])
-    gains = np.interp(np.arange(length) / HOP - 0.5, np.arange(len(gate)), gate)
-    return np.pad(wave, (0, length - len(wave))) * gains.astype(np.float32)
+    return following(np.pad(wave, (0, length - len(wave))), powers)
 
 
 def convert(
     pipeline: Pipeline, source: Clip, voice: Voice, pitch_shift: PitchShift, job: Job
 ) -> Iterator[Floats]:
-    shift = job.report.pitch_shift = shift_toward(voice, source, pitch_shift, job)
+    shift, job.report.pitch_rule = shift_toward(voice, source, pitch_shift, job)
+    job.report.pitch_shift = shift
     prompt = pipeline.flow_prompt(voice, job)
     powers = cutting.frame_powers(source.samples)
-    gate = cutting.silence_gate(powers)
-    # Long silences would otherwise drive the sound between them up to the peak limit.
-    usual_power = max(powers.mean(), powers[gate > 0].mean() / 2)
+    wanted = powers * gain_for(powers) * cutting.silence_gate(powers)
     # With its prompt, a window is no longer than the clips that the flow model learnt on.
     windows = plan_windows(powers, WINDOW_FRAMES - len(prompt.mel))
     tuning = _shared_tuning(source, windows)
@@ -109,12 +107,10 @@ def convert(
     for index, window in enumerate(windows):
         clip, heard = source.between(window.first, window.last), slice(window.first, window.last)
         end = window.end - window.first
-        if gate[heard].any():
+        if wanted[heard].any():
             codes = pipeline.content_style_codes(clip, job, shift, tuning)
             mel = _continue(pipeline, prompt, carried, codes, job, index)
-            wave = _fitted(pipeline.vocoder.decode(mel, job), len(clip.samples), gate[heard])
-            # As loud beside the other windows as the source is here.
-            wave = levelled(wave, TARGET_RMS * float(np.sqrt(powers[heard].mean() / usual_power)))
+            wave = _fitted(pipeline.vocoder.decode(mel, job), len(clip.samples), wanted[heard])
             carried = mel[end - CONTEXT : end]
         else:
             wave, carried = np.zeros_like(clip.samples), None

@@ -8,7 +8,8 @@ import numpy as np
 from vevo2.arrays import Floats
 from vevo2.audio import cutting
 from vevo2.audio.clip import Clip
-from vevo2.audio.level import levelled
+from vevo2.audio.envelope import without_knocks
+from vevo2.audio.level import TARGET_RMS, gain_for, speech_levelled, speech_rms
 from vevo2.audio.reading import SHORTEST_SECONDS
 from vevo2.audio.units import FRAME_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.errors import InputError
@@ -52,6 +53,14 @@ class Score:
         for line in self.lines:
             self._check_length(line)
 
+    def levels(self) -> list[float]:
+        """Each line's RMS: as loud beside the others as its melody is."""
+        if len(self.lines) == 1:
+            return [TARGET_RMS]
+        powers = [cutting.frame_powers(line.melody.samples) for line in self.lines]
+        gain = gain_for(np.concatenate(powers))
+        return [speech_rms(without_knocks(line) * gain) for line in powers]
+
     def _cut(self, line: TimedLine) -> Line:
         first = round(line.start * FRAME_RATE)
         last = self.melody.frames if line.end is None else round(line.end * FRAME_RATE)
@@ -86,16 +95,20 @@ def plan(
     if style is not None and style.transcript is None:
         style = None
     if voice is not None:
-        report.pitch_shift = shift_toward(voice, score.melody, score.pitch_shift, job)
+        report.pitch_shift, report.pitch_rule = shift_toward(
+            voice, score.melody, score.pitch_shift, job
+        )
         if style is not None and score.pitch_shift != "off":
-            report.style_pitch_shift = shift_toward(voice, style.clip, "auto", job)
+            # A style's key is not heard in the result, so even a sung one moves.
+            report.style_pitch_shift, _ = shift_toward(voice, style.clip, "voice", job)
     prompt = styled_prompt(pipeline, style, job, report.style_pitch_shift)
     lead = [pipeline.prosody_codes(style.clip, job, report.style_pitch_shift)] if style else []
     utterances = []
     for index, line in enumerate(score.lines):
         own = pipeline.prosody_codes(line.melody, job, report.pitch_shift, score.stretch)
         sung = replace(prompt, text=line.text, prosody_codes=np.concatenate([*lead, own]))
-        utterances.append(Utterance(sung, 0, (index,)))
+        seconds = line.melody.seconds * score.stretch
+        utterances.append(Utterance(sung, 0, (index,), melody_seconds=seconds))
     job.planned_parts = len(utterances)
     return utterances
 
@@ -105,7 +118,7 @@ def perform(
 ) -> Iterator[Floats]:
     """Each line starts at its time or, rather than cut off the line before it, just after that."""
     prompt = pipeline.flow_prompt(voice, job)
-    written = 0
+    written, levels = 0, score.levels()
     sung = Speaker(pipeline.ar, job).speak(plan(pipeline, score, style, voice, job))
     for index, (_, codes) in enumerate(sung):
         wave = pipeline.wave(prompt, codes, job, index)
@@ -114,7 +127,7 @@ def perform(
             wave = wave[first * HOP : last * HOP]
         rest = max(0, round(score.lines[index].start * HOP * score.stretch) - written)
         written += rest + len(wave)
-        yield np.pad(levelled(cutting.faded(wave)), (rest, 0))
+        yield np.pad(speech_levelled(cutting.faded(wave), levels[index]), (rest, 0))
         job.part_done()
     rest = round(score.melody.seconds * score.stretch * SAMPLE_RATE) - written
     if score.is_timed and rest > 0:

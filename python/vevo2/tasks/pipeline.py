@@ -1,19 +1,22 @@
 """The stages of one model, and the steps that every task is made of."""
 
 import copy
+import logging
 import threading
 from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 
+from vevo2 import voice_codes
 from vevo2.arrays import Codes, Floats
 from vevo2.audio import chroma, pitch
 from vevo2.audio.clip import Clip
-from vevo2.audio.units import FRAMES_PER_CODE, WINDOW_SECONDS
+from vevo2.audio.singing import is_sung
+from vevo2.audio.units import WINDOW_SECONDS
 from vevo2.checkpoint.sources import Source
 from vevo2.device import Device
 from vevo2.errors import AudioError, CheckpointError
-from vevo2.job import Job
+from vevo2.job import Job, PitchRule
 from vevo2.lazy import lazy
 from vevo2.options import PitchShift
 from vevo2.stages.ar import ArRuntime
@@ -26,6 +29,8 @@ from vevo2.voice import Voice
 
 REMEMBERED_CLIPS = 256
 NOISE_STREAM = 0  # the first element of a seed's path; sampling takes another
+
+log = logging.getLogger("vevo2")
 
 
 def _tokenizer_storage(storage: Mapping[str, str]) -> str:
@@ -132,13 +137,20 @@ class Pipeline:
         return self.prosody.encode(pitches, job)
 
     def voice_codes(self, voice: Voice, clip: Clip, job: Job) -> Codes:
-        """For one of the voice's clips. A saved voice may already hold them."""
-        key = f"{self.content_style.fingerprint}.{clip.digest}"
-        if key not in voice.known_codes:
-            voice.known_codes[key] = self.content_style_codes(clip, job)
-        codes = voice.known_codes[key]
-        if codes.dtype != np.int32 or codes.shape != (-(-clip.frames // FRAMES_PER_CODE),):
-            raise AudioError(f"{clip.name} is damaged: its codes do not fit its clip")
+        """For one of the voice's clips. A saved voice may already hold some that are as good."""
+        known, checkpoint = voice.known_codes, self.content_style.fingerprint
+        codes = voice_codes.finest(known, checkpoint, clip, self.storage["whisper"])
+        if codes is None:
+            try:
+                codes = self.content_style_codes(clip, job)
+                known[voice_codes.key_for(checkpoint, clip, self.storage["whisper"])] = codes
+            except CheckpointError as error:  # with no Whisper, coarser codes are the best there is
+                codes = voice_codes.finest(known, checkpoint, clip, voice_codes.UNKNOWN)
+                if codes is None:
+                    raise
+                log.warning("%s keeps its saved codes, which may be coarse: %s", clip.name, error)
+        if codes.max() >= self.content_style.config.size("codebook_size"):
+            raise AudioError(f"{clip.name} is damaged: its codes are not the model's")
         return codes
 
     def flow_prompt(self, voice: Voice, job: Job) -> FlowPrompt:
@@ -161,13 +173,18 @@ def draw_noise(prompt: FlowPrompt, codes: Codes, job: Job, part: int = 0) -> Flo
     return generator.standard_normal(prompt.target_shape(codes), np.float32)
 
 
-def shift_toward(voice: Voice, clip: Clip, setting: PitchShift, job: Job) -> float:
-    if setting == "off":
-        return 0
+def shift_toward(
+    voice: Voice, clip: Clip, setting: PitchShift, job: Job
+) -> tuple[float, PitchRule | None]:
+    """In semitones, and the rule that chose them if the caller did not."""
     if setting not in ("auto", "voice"):
-        return float(setting)
+        return 0 if setting == "off" else float(setting), None
     if clip.digest == voice.clip.digest:
-        return 0
+        return 0, "voice"
     with job.stage("features"):
-        source, target = pitch.median_f0(clip.samples), pitch.median_f0(voice.timbre.samples)
-    return pitch.semitones_between(source, target)
+        track = pitch.f0_track(clip.samples)
+        # The models hear only chroma, so a song needs no move by whole octaves either.
+        if setting == "auto" and is_sung(track):
+            return 0, "key"
+        source, target = pitch.median_f0(clip.samples, track), pitch.median_f0(voice.timbre.samples)
+    return pitch.semitones_between(source, target), "voice"

@@ -7,7 +7,7 @@ import numpy as np
 
 from vevo2.arrays import Codes, Floats
 from vevo2.audio import cutting
-from vevo2.audio.level import levelled
+from vevo2.audio.level import speech_levelled
 from vevo2.audio.units import CODE_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.errors import InputError
 from vevo2.job import Job
@@ -78,7 +78,8 @@ def render_parts(
         wave = pipeline.wave(prompt, codes, job, index)
         first, last = cutting.sounding_span(cutting.frame_powers(wave))
         wave = wave[first * HOP if index else 0 : last * HOP if utterance.pause else None]
-        yield levelled(np.pad(cutting.faded(wave), (0, round(utterance.pause * SAMPLE_RATE))))
+        pause = round(utterance.pause * SAMPLE_RATE)
+        yield np.pad(speech_levelled(cutting.faded(wave)), (0, pause))
         job.part_done()
 
 

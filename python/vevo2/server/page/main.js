@@ -96,7 +96,7 @@ function showForm() {
 }
 
 function showVoices(chosen) {
-  const options = voices.map((voice) => new Option(voice.name, voice.id));
+  const options = voices.map((voice) => new Option(voice.error ? `${voice.name} (damaged)` : voice.name, voice.id));
   if (sample.file) options.push(new Option(`New: ${sample.file.name}`, OWN_SAMPLE));
   options.forEach((option) => (option.selected = option.value === chosen));
   element("voice").replaceChildren(...options);
