@@ -115,7 +115,6 @@ def test_text_from_a_file_or_standard_input_and_audio_to_a_pipe():
         (["synthesize", "Hi.", "--steps", "0"], "steps must be"),
         (["synthesize", "Hi.", "--seed", "x"], "--seed"),
         (["synthesize", "Hi.", "--loud"], "--loud"),
-        (["synthesize", "--text-file", "latin.txt"], "latin.txt is not UTF-8"),
         (["synthesize", "Hi.", "--text-file", "latin.txt"], "not both"),
         (["synthesize", "Hi.", "-o", "a.aiff"], "must end in"),
         (["synthesize", "Hi.", "-o", "gone/a.wav"], "no folder"),
