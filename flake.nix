@@ -42,8 +42,8 @@
           nativeBuildInputs = [ pkgs.cmake pkgs.ninja ] ++ lib.optional vulkan pkgs.shaderc;
           buildInputs = lib.optionals vulkan (with pkgs; [ spirv-headers vulkan-headers vulkan-loader ]);
           dependencies = with python; [
-            av filelock gguf huggingface-hub json5 ml-dtypes numpy platformdirs psutil rich
-            safetensors soxr tokenizers typer xxhash
+            av chardet filelock gguf huggingface-hub json5 ml-dtypes numpy platformdirs psutil
+            pysubs2 rich safetensors soxr tokenizers typer xxhash
           ];
           pythonRelaxDeps = true;
 

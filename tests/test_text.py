@@ -69,6 +69,10 @@ def test_text_as_people_save_it():
     [
         (" \n", "is empty"),
         ("?!", "no words"),
+        ("\x1b[0m", "no words"),
+        ("\x1b[2K\u200bʼ", "no words"),
+        pytest.param("a" + "\u0301\u0316" * 24_000, "combining marks", id="marks"),
+        pytest.param("a" + "\u0f73\u200b" * 24_000, "combining marks", id="parted marks"),
         ("caf\udce9", "not UTF-8"),
         (b"bytes", "must be a string"),
         pytest.param("a" * (MOST_CHARACTERS + 1), "limit", id="long"),
@@ -77,6 +81,21 @@ def test_text_as_people_save_it():
 def test_unusable_text(text, message):
     with pytest.raises(vevo2.InputError, match=message):
         check_text(text)
+
+
+def test_a_list_of_texts_never_gives_fewer_results(mini):
+    with pytest.raises(vevo2.InputError, match="text 1 has no words"):
+        mini.synthesize(["Hi.", "\x1b[0m", "Bye."])
+
+
+@given(st.text("a1 \x1b[m;ʼ\u200b\u0301\n", max_size=6))
+def test_a_text_that_passes_the_check_has_a_part(text):
+    try:
+        check_text(text)
+    except vevo2.InputError:
+        assert not split_text(text, 10)
+    else:
+        assert split_text(text, 10)
 
 
 def test_lrc():
@@ -95,6 +114,71 @@ def test_srt():
     assert timed_lines(lyrics) == [TimedLine("La la lu 2", 1.5, 3), TimedLine("Lo", 3604.25, 3605)]
 
 
+@pytest.mark.parametrize(
+    ("lyrics", "first_end"),
+    [
+        ("[00:00.00]The [00:00.40]sun [00:00.90]is [00:01.40]up\n[00:02]The [00:02.50]rain", 2),
+        ("[00:00][00:00.1]The sun[00:01] is up[00:01.75]\n[Chorus]\n[00:02]The [00:03]rain", 1.75),
+        ("[00:00]<00:00.00>The <00:00.40>sun is up\n# a note\n[00:02]The rain", 2),
+    ],
+)
+def test_the_times_of_words_do_not_repeat_their_line(lyrics, first_end):
+    expected = [TimedLine("The sun is up", 0, first_end), TimedLine("The rain", 2, None)]
+    assert timed_lines(lyrics) == expected
+
+
+def test_a_title_is_named_as_not_sung(caplog):
+    assert timed_lines("My song\nby me\n\n[00:01]La") == [TimedLine("La", 1, None)]
+    assert "'My song / by me'" in caplog.text
+
+
+SRT = """1
+00:00:00,000 --> 00:00:02,000
+The sun
+comes up.
+
+2
+00:00:02,100 --> 00:00:02,200
+
+3
+00:00:02,500 --> 00:00:04,500
+{Count} to
+3
+"""
+VTT = """WEBVTT - a song
+
+NOTE for the singer
+
+verse one
+00:00.000 --> 00:02.000 align:start
+<v Anna>The <00:00:00.400>sun <00:00:01.000>comes up.
+
+NOTE louder
+
+verse two
+00:00:02.500 --> 00:00:04.500
+{Count} to&nbsp;3
+"""
+ASS = r"""[Script Info]
+ScriptType: v4.00+
+
+[Events]
+Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text
+Dialogue: 0,0:00:00.00,0:00:02.00,Default,,0,0,0,,{\k40}The {\k50}sun\Ncomes up.
+Comment: 0,0:00:02.00,0:00:02.50,Default,,0,0,0,,louder
+Dialogue: 0,0:00:02.50,0:00:04.50,Default,,0,0,0,,&#123;Count&#125; to 3
+"""
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r\r\n", "\r", " \n\n"])
+@pytest.mark.parametrize("subtitles", [SRT, SRT.replace("00:00:0", "0:0"), VTT, ASS], ids=range(4))
+def test_subtitles_give_only_their_words(subtitles, line_end):
+    assert timed_lines(subtitles.replace("\n", line_end)) == [
+        TimedLine("The sun comes up.", 0, 2),
+        TimedLine("{Count} to 3", 2.5, 4.5),
+    ]
+
+
 def test_plain_lyrics_have_no_timings():
     assert timed_lines("[Chorus]\nMeet me at 10:30") is None
 
@@ -103,6 +187,11 @@ def test_plain_lyrics_have_no_timings():
     ("lyrics", "message"),
     [
         ("[00:01]La\nforgotten\n[00:05]Lo", "line 2 .* no time"),
+        ("[00:01]La\n[Chorus] The rain goes down\n[00:05]Lo", "line 2 .* no time"),
+        ("[ar:Me]\nforgotten\n[00:05]Lo", "line 2 .* no time"),
+        ("[00:01]La\n\n[0x:05]Lo", "line 3 .* no time"),
+        (SRT.replace("04,500", "04"), "line 10 .* cannot be read"),
+        (ASS.replace("0:00:04.50", "soon"), "cannot be read"),
         ("[00:01]La\n[00:01]Lo", "line 2 .* same time"),
         ("[00:01]\n[00:02]", "no words"),
     ],
