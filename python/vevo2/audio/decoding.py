@@ -1,64 +1,44 @@
-"""FFmpeg's decoders, and the checks for a cut-short file that FFmpeg plays without a word."""
+"""FFmpeg's decoders, with each sound put at its time and held to its header's length."""
 
 import io
+import logging
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import BinaryIO
 
 import av
 import numpy as np
-from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from vevo2.arrays import Floats
+from vevo2.audio import containers
+from vevo2.audio.containers import Span
 from vevo2.errors import AudioError, one_line
 
 SLACK_SECONDS = 0.25  # for an encoder's delay and padding
-UNKNOWN_RIFF_SIZE = 0x7FFF0000  # a program that writes to a pipe gives this or more
-LARGEST_OGG_PAGE = 65_307
+JITTER_SECONDS = 0.1  # of a recorder's timestamps
+FLAC_SLACK_SECONDS = 1e-3  # in place of both: it counts its samples
+LONGEST_BROADCAST_GAP = 10  # seconds; as for FFmpeg's own tool, more is a clock that was reset
 STRAY_MP3_PACKETS = 8
+_BARE = ("mp3", "aac", "ac3", "eac3")  # frames with no container, and so with no clock
+_BROADCAST = ("mpeg", "mpegts")
+
+log = logging.getLogger("vevo2")
 
 
-def _ends_early(file: BinaryIO) -> bool:
-    """For the two containers whose length FFmpeg takes from the file's size."""
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    head = file.read(8)
-    if head.startswith(b"RIFF"):
-        promised = int.from_bytes(head[4:], "little")  # all but the first 8 bytes
-        return size < promised < UNKNOWN_RIFF_SIZE
-    if head.startswith(b"OggS"):
-        file.seek(max(0, size - LARGEST_OGG_PAGE))
-        tail = file.read()
-        page = tail[tail.rfind(b"OggS\0") :]
-        lacing = page[27 : 27 + page[26]] if len(page) > 26 else b""
-        return len(page) < 27 + len(lacing) + sum(lacing)
-    return False
-
-
-def _stated_seconds(container: InputContainer, stream: AudioStream) -> float | None:
-    """The sound's length, where the header states it and FFmpeg has not guessed it."""
-    kind = container.format.name
-    # An MP3 has a start time exactly when it has the header that counts its frames.
-    if kind in ("aac", "ac3", "mpeg", "mpegts") or (kind == "mp3" and not stream.start_time):
-        return None
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    if clock := stream.metadata.get("DURATION"):  # Matroska
-        return sum(float(part) * 60**i for i, part in enumerate(reversed(clock.split(":"))))
-    return None
-
-
-def _frames(container: InputContainer, stream: AudioStream) -> Iterator[av.AudioFrame]:
-    # An MP3 has no container to keep tags out of its sound, and joined files have them midway.
-    spare = STRAY_MP3_PACKETS if container.format.name == "mp3" else 0
-    for packet in container.demux(stream):
-        try:
-            yield from stream.decode(packet)
-        except av.InvalidDataError:
-            if not spare:
-                raise
-            spare -= 1
+def _open(span: Span, name: str, **options: str) -> InputContainer:
+    span.seek(0)
+    try:
+        # With no protocol allowed, a playlist cannot make FFmpeg open another file or a URL.
+        container = av.open(
+            span, "r", options={"protocol_whitelist": "none", **options}, metadata_errors="replace"
+        )
+    except (av.FFmpegError, OSError) as error:
+        raise AudioError(f"{name} is not audio, or is damaged or cut short") from error
+    if not container.streams.audio:
+        container.close()
+        raise AudioError(f"{name} has no sound track")
+    return container
 
 
 def _form_of(frame: av.AudioFrame) -> tuple[str, str, int]:
@@ -66,48 +46,168 @@ def _form_of(frame: av.AudioFrame) -> tuple[str, str, int]:
     return frame.format.name, frame.layout.name, frame.rate
 
 
-def decode(
-    file: BinaryIO, name: str, check_duration: Callable[[float, str], None]
-) -> Iterator[tuple[Floats, int]]:
-    """Mono blocks, each with its rate."""
-    if not file.read(1):
-        raise AudioError(f"{name} is empty")
-    if _ends_early(file):
-        raise AudioError(f"{name} is cut short")
-    file.seek(0)
-    try:
-        # With no protocol allowed, a playlist cannot make FFmpeg open another file or a URL.
-        container = av.open(
-            _Nameless(file), "r", options={"protocol_whitelist": "none"}, metadata_errors="replace"
+def _start_of(stream: av.stream.Stream) -> float:
+    return float((stream.start_time or 0) * (stream.time_base or 0))
+
+
+class _Recording:
+    """The first of the files that were joined in a span, which is usually the only one."""
+
+    def __init__(self, span: Span, name: str) -> None:
+        self._name = name
+        with _open(span, name) as container:
+            self._kind = container.format.name.partition(",")[0]
+            first = next(container.demux(audio=0))
+            self._first_packet = first.pos or 0
+            # Some of FFmpeg's readers give 0 as the start, whatever the clock reads.
+            first_time = float(first.pts * first.time_base) if first.pts else 0
+            self._start = max(_start_of(container.streams.audio[0]), first_time)
+        self.span = span.between(
+            0, containers.next_beginning(span, self._kind, self._first_packet + 1)
         )
-    except (av.FFmpegError, OSError) as error:
-        raise AudioError(f"{name} is not audio, or is damaged or cut short") from error
-    with container:
-        if not container.streams.audio:
-            raise AudioError(f"{name} has no sound track")
+        self.seconds = 0.0  # given out so far
+        self.gaps: list[tuple[float, float]] = []  # the start and length of each
+        self._origin: float | None = None  # what the file's clock reads at the first sample
+        self._last_start = self._last_end = 0  # of the last packet that was decoded
+        self._sound_bytes = 0
+
+    def _checked_options(self) -> dict[str, str]:
+        if self._kind == "ogg":
+            containers.check_ogg_pages(self.span, self._name)
+        if not (unstated := containers.unstated_bytes(self.span)):
+            return {}
+        if unstated < 0:
+            raise AudioError(f"{self._name} is cut short")
+        fault = f"{self._name} holds {unstated:,} bytes more than its header states"
+        if self._kind != "wav":
+            raise AudioError(f"{fault}: export it again")
+        log.warning("%s: all of it is read.", fault)
+        return {"ignore_length": "1"}
+
+    def _stated_end(self, container: InputContainer) -> float | None:
+        """On the file's clock, where the header states it and FFmpeg has not guessed it."""
         stream = container.streams.audio[0]
-        stated = _stated_seconds(container, stream)
-        check_duration(stated or (container.duration or 0) / av.time_base, name)
-        reached = 0.0
-        try:
-            for _, frames in groupby(_frames(container, stream), key=_form_of):
+        if self._kind in _BARE + _BROADCAST and not (
+            self._kind == "mp3" and containers.has_frame_count(self.span, self._first_packet)
+        ):
+            return None
+        if stream.duration and stream.time_base:
+            start = 0 if self._kind == "ogg" else _start_of(stream)  # Opus counts from 0
+            return start + float(stream.duration * stream.time_base)
+        if clock := stream.metadata.get("DURATION"):  # Matroska
+            return sum(float(part) * 60**i for i, part in enumerate(reversed(clock.split(":"))))
+        if self._kind == "matroska" and len(container.streams) == 1 and container.duration:
+            return container.duration / av.time_base
+        return None
+
+    def _frames(self, container: InputContainer) -> Iterator[tuple[av.AudioFrame, float]]:
+        """Each with the seconds that are missing before it."""
+        stream = container.streams.audio[0]
+        # An MP3 has no container to keep tags out of its sound.
+        spare = STRAY_MP3_PACKETS if self._kind == "mp3" else 0
+        for packet in container.demux(stream):
+            try:
+                frames = stream.decode(packet)
+            except av.InvalidDataError:
+                spare -= not bytes(packet).startswith(containers.TAGS)
+                if spare < 0 or self._kind != "mp3":
+                    raise
+                continue
+            lost = self._seconds_skipped(packet)
+            for frame in frames:
+                yield frame, lost if self._kind in _BARE else self._seconds_late(frame)
+                lost = 0
+
+    def _seconds_skipped(self, packet: "av.Packet[av.AudioStream]") -> float:
+        """What the bytes since the last good packet would have lasted, unless they are a tag."""
+        if packet.pos is None:
+            return 0
+        last_end = self._last_end
+        self._last_start, self._last_end = packet.pos, packet.pos + packet.size
+        if self._kind not in _BARE:
+            return 0
+        size = len(bytes(packet).lstrip(b"\0"))  # a decoder passes over zeros
+        skipped = self._last_end - size - last_end
+        self._sound_bytes += size
+        if skipped <= 0 or not last_end or self.span.peek(last_end, 16).startswith(containers.TAGS):
+            return 0
+        return skipped * self.seconds / max(1, self._sound_bytes - size)
+
+    def _seconds_late(self, frame: av.AudioFrame) -> float:
+        if frame.time is None:
+            return 0
+        if self._origin is None:
+            self._origin = frame.time - self.seconds
+        late = frame.time - self._origin - self.seconds
+        jitter = FLAC_SLACK_SECONDS if self._kind == "flac" else JITTER_SECONDS
+        if late < -jitter or (late > LONGEST_BROADCAST_GAP and self._kind in _BROADCAST):
+            self._origin += late  # another clock; no sound is dropped to catch up with it
+            return 0
+        return late if late > jitter else 0
+
+    def _silence(self, seconds: float, rate: int) -> Iterator[tuple[Floats, int]]:
+        samples = round(seconds * rate)
+        self.seconds += samples / rate
+        for start in range(0, samples, rate):
+            yield np.zeros((min(rate, samples - start), 1), np.float32), rate
+
+    def _check_length(self, stated: float) -> None:
+        if self.seconds >= stated - (FLAC_SLACK_SECONDS if self._kind == "flac" else SLACK_SECONDS):
+            return
+        held = f"holds {self.seconds:.1f} s of the {stated:.1f} s that its header states"
+        # A stream copy keeps a FLAC's header, and unlike a cut it ends with a whole frame.
+        if self._kind != "flac" or not containers.ends_with_flac_frame(self.span, self._last_start):
+            raise AudioError(f"{self._name} is cut short or damaged: it {held}")
+        log.warning("%s %s, as when it was trimmed by a stream copy.", self._name, held)
+
+    def blocks(self, expect: Callable[[float], object]) -> Iterator[tuple[Floats, int]]:
+        with _open(self.span, self._name, **self._checked_options()) as container:
+            pictures = [
+                _start_of(video)
+                for video in container.streams.video
+                if not video.disposition & av.stream.Disposition.attached_pic
+            ]
+            lead = max(0, self._start - min(pictures, default=self._start))
+            stated_end = self._stated_end(container)
+            stated = lead + stated_end - self._start if stated_end else 0
+            expect(stated)
+            yield from self._silence(lead, 48_000)
+            for _, run in groupby(self._frames(container), key=lambda pair: _form_of(pair[0])):
                 to_floats = av.AudioResampler("flt")
-                for frame in frames:
-                    reached = max(reached, frame.time or 0) + frame.samples / frame.rate
+                for frame, missing in run:
+                    if missing:
+                        self.gaps.append((self.seconds, missing))
+                        yield from self._silence(missing, frame.rate)
+                    self.seconds += frame.samples / frame.rate
                     for floats in to_floats.resample(frame):
-                        channels = floats.to_ndarray().reshape(floats.samples, -1)
-                        yield channels.mean(axis=1, dtype=np.float32), frame.rate
-        except av.FFmpegError as error:
-            cause = one_line(error)
-            raise AudioError(
-                f"{name} is damaged or cut short at {reached:.1f} s: {cause}"
-            ) from error
-    if stated and reached < stated - SLACK_SECONDS:
-        raise AudioError(f"{name} is cut short: it holds {reached:.1f} s of {stated:.1f} s")
+                        channels = np.asarray(floats.to_ndarray(), np.float32)
+                        yield channels.reshape(floats.samples, -1), frame.rate
+        self._check_length(stated)
 
 
-class _Nameless:
-    """Hides a file's name, so that FFmpeg goes by its content and not by its extension."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.read, self.seek, self.tell = file.read, file.seek, file.tell
+def decode(
+    file: BinaryIO, name: str, expect: Callable[[float], object]
+) -> Iterator[tuple[Floats, int]]:
+    """Blocks of samples by channels, each with its rate. `expect` is told the stated seconds."""
+    rest = Span(file, 0, file.seek(0, io.SEEK_END))
+    if not rest.size:
+        raise AudioError(f"{name} is empty")
+    earlier, recording = 0.0, None
+    gaps: list[tuple[float, float]] = []
+    try:
+        while recording is None or rest.size > containers.SPARE_BYTES:
+            recording = _Recording(rest, name)
+            yield from recording.blocks(lambda seconds: expect(earlier + seconds))  # noqa: B023
+            gaps += [(earlier + start, length) for start, length in recording.gaps]
+            earlier, recording.seconds = earlier + recording.seconds, 0
+            rest = rest.between(containers.past_tags(rest, recording.span.size), rest.size)
+    except av.FFmpegError as error:
+        reached = earlier + (recording.seconds if recording else 0)
+        cause = one_line(error)
+        raise AudioError(f"{name} is damaged or cut short at {reached:.1f} s: {cause}") from error
+    if gaps:
+        log.warning(
+            "%s lacks %.2f s of sound, first at %.1f s, as after a pause in recording or damage: "
+            "silence stands in for it.",
+            *(name, sum(length for _, length in gaps), gaps[0][0]),
+        )

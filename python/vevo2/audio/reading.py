@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import BinaryIO
 
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from vevo2.arrays import Floats
 from vevo2.audio.clip import Clip
+from vevo2.audio.mixing import mono
 from vevo2.audio.sound import Audio
 from vevo2.audio.units import SAMPLE_RATE
 from vevo2.errors import AudioError, one_line
@@ -20,7 +22,7 @@ from vevo2.options import check_range
 
 # A file's path or bytes, a result, or (samples, rate).
 AudioSource = PathLike | bytes | Audio | tuple[ArrayLike, int] | Clip
-Block = tuple[Floats, int]  # mono samples and their rate
+Block = tuple[Floats, int]  # samples by channels, and their rate
 
 LONGEST_SECONDS = 2 * 3600
 SHORTEST_SECONDS = 0.1
@@ -49,13 +51,13 @@ def checked_clip(samples: Floats, name: str) -> Clip:
     return Clip(samples, name)
 
 
-def _resampled(blocks: Iterable[Block], name: str) -> Clip:
+def _resampled(blocks: Iterable[Block], name: str, check: Callable[[float], object]) -> Clip:
     gathered = bytearray()  # grows in place, where joining a list would hold everything twice
-    for rate, run in groupby(blocks, key=lambda block: block[1]):
+    for (rate, channels), run in groupby(blocks, key=lambda block: (block[1], block[0].shape[1])):
         resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1, quality="HQ")
-        for samples, _ in run:
+        for samples in mono((samples for samples, _ in run), channels, rate):
             gathered += (samples if rate == SAMPLE_RATE else resampler.resample_chunk(samples)).data
-            check_duration(len(gathered) / 4 / SAMPLE_RATE, name)
+            check(len(gathered) / 4 / SAMPLE_RATE)
         gathered += resampler.resample_chunk(np.empty(0, np.float32), last=True).data
     return checked_clip(np.frombuffer(gathered, np.float32), name)
 
@@ -74,16 +76,21 @@ def _array_blocks(values: ArrayLike, rate: int, name: str) -> Iterator[Block]:
     check_duration(len(array) / rate, name)
     full_scale = 1 if array.dtype.kind == "f" else 2.0 ** (8 * array.itemsize - 1)
     for start in range(0, len(array), rate):
-        yield (array[start : start + rate].astype(np.float32).mean(axis=1) / full_scale), rate
+        yield array[start : start + rate].astype(np.float32) / full_scale, rate
 
 
-def read_file(file: BinaryIO, name: str) -> Clip:
-    """`name` is only for messages."""
+def read_file(file: BinaryIO, name: str, admit: Callable[[float], object] | None = None) -> Clip:
+    """`name` is only for messages. `admit` is told the seconds stated and read, and may raise."""
     from vevo2.audio.decoding import decode  # FFmpeg is slow to import
+
+    def check(seconds: float) -> None:
+        check_duration(seconds, name)
+        if admit:
+            admit(seconds)
 
     if not file.seekable():  # a pipe
         file = io.BytesIO(file.read())
-    return _resampled(decode(file, name, check_duration), name)
+    return _resampled(decode(file, name, check), name, check)
 
 
 def read_audio(source: AudioSource) -> Clip:
@@ -93,7 +100,9 @@ def read_audio(source: AudioSource) -> Clip:
         case Audio():
             return read_audio((source.samples, source.sample_rate))
         case (samples, rate) if isinstance(source, tuple):
-            return _resampled(_array_blocks(samples, rate, "the array"), "the array")
+            name = "the array"
+            check = partial(check_duration, name=name)
+            return _resampled(_array_blocks(samples, rate, name), name, check)
         case bytes() | bytearray():
             return read_file(io.BytesIO(source), "the audio data")
         case str() | os.PathLike():
