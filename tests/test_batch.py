@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import unicodedata
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,9 +19,10 @@ import pytest
 import vevo2
 from examples import examples_in, run_example
 from serving import wait_until
-from support import SENTENCES, VOICES, quick, run_vevo2, transcript_of
-from vevo2.batch import record
+from support import DATA, SENTENCES, VOICES, quick, run_vevo2, transcript_of
+from vevo2.batch import identity, record
 from vevo2.cli.app import run
+from vevo2.orders import Order
 
 QUICK = ["--model", "mini", "--threads", "1", "--steps", "2"]
 WORDS = transcript_of("john_2")
@@ -144,6 +146,62 @@ def test_only_what_changed_is_made_again(capsys):
         assert batch(capsys, *flag)["made"] == 4
 
 
+def test_an_upgrade_redoes_no_row(capsys, monkeypatch):
+    write_manifest([{"text": "It’s a café."}])
+    batch(capsys)
+    write_manifest([{"text": "It's  a cafe\u0301."}])
+    assert batch(capsys)["made"] == 0
+    write_manifest([{"text": "It’s a café."}])
+    values = Order.values
+    monkeypatch.setattr(Order, "values", lambda order: values(order) | {"new": 1, "top_k": 30})
+    monkeypatch.setattr(identity, "paragraphs", lambda text: [text.upper()])
+    assert batch(capsys)["made"] == 0
+
+
+def test_a_folder_with_a_record_of_version_1_stays_as_it_is(capsys):
+    def rerun(*arguments):
+        command = ["batch", "jobs.csv", "-o", "out", "--model", "mini", "--format", "opus"]
+        assert run([*command, "--json", *arguments]) == 0
+        return json.loads(capsys.readouterr().out)["made"]
+
+    shutil.copytree(DATA / "batch_record_1", ".", dirs_exist_ok=True)
+    before, rows = (results(), entries()), Path("jobs.csv").read_text("utf-8")
+    assert rerun() == rerun("--whisper", "elsewhere") == 0
+    Path("jobs.csv").write_text(unicodedata.normalize("NFC", rows), "utf-8")
+    assert rerun() == 0
+    assert (results(), entries()) == before
+    Path("words.txt").write_text("Three.")
+    assert (rerun(), rerun()) == (1, 0)
+    assert [name for name, old in before[0].items() if old != results()[name]] == ["words.opus"]
+
+
+def test_another_whisper_redoes_the_rows(capsys):
+    write_manifest([{"text": "Hello."}])
+    whisper = "whisper"  # the bundled voices have their codes, so it is never opened
+    Path(whisper).mkdir()
+    Path(whisper, "model.safetensors").touch()
+    assert [batch(capsys, *flag)["made"] for flag in ([], *[["--whisper", whisper]] * 2)] == [
+        1,
+        1,
+        0,
+    ]
+    os.utime("whisper/model.safetensors", (1, 1))
+    assert batch(capsys, "--whisper", whisper)["made"] == 1
+
+
+def test_outputs_that_no_row_makes_any_more_are_named(capsys):
+    write_manifest({"text": "Hello.", "output": name} for name in ("a", "deep/b", "c"))
+    assert batch(capsys)["left_over"] == []
+    Path("out/c.wav").unlink()
+    Path("out/.c.wav.0123abcd.partial").touch()
+    Path("out/mine.wav").touch()
+    write_manifest([{"text": "Hello.", "output": "a"}])
+    assert batch(capsys)["left_over"] == ["deep/b.wav"]
+    assert run(["batch", "jobs.jsonl", "-o", "out", *QUICK]) == 0
+    assert "any more, and they are left as they are: deep/b.wav\n" in capsys.readouterr().err
+    assert set(results()) == {"a.wav", "deep/b.wav", "mine.wav"}
+
+
 def test_a_kill_between_the_record_and_the_file(capsys, monkeypatch):
     write_manifest([{"text": "Hello."}])
     batch(capsys)
@@ -165,7 +223,7 @@ def test_an_edited_result_and_a_newer_record_are_left_alone(capsys):
     Path("out/0001.wav").write_text("edited")
     assert run(["batch", "jobs.jsonl", "-o", "out", *QUICK]) == 1
     assert results() == {"0001.wav": b"edited"}
-    write_manifest([{"version": 2}], Path("out", record.NAME))
+    write_manifest([{"version": record.FORMAT_VERSION + 1}], Path("out", record.NAME))
     assert run(["batch", "jobs.jsonl", "-o", "out", *QUICK]) == 1
     assert "from a newer vevo2" in capsys.readouterr().err
 

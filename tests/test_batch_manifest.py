@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shutil
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import vevo2
 from support import VOICES
 from vevo2.batch import manifest
+from vevo2.batch.identity import ModelIdentity
 from vevo2.batch.plan import Planner, Settings
 from vevo2.batch.record import Record
 from vevo2.cli.app import run
@@ -30,8 +32,8 @@ def folder(tmp_path, monkeypatch):
 
 def jobs_of(content, name="jobs.csv"):
     path, record = Path(name), Record(Path("out"))
-    path.write_bytes(content.encode())
-    planner = Planner(path, Settings({}, 0, ".wav", "mini"))
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    planner = Planner(path, Settings({}, 0, ".wav", ModelIdentity("mini")))
     jobs = planner.unfinished_jobs(manifest.read_rows(path, record.folder, ".wav"), record)
     assert planner.problems == {}
     return jobs
@@ -49,6 +51,9 @@ def test_a_clean_manifest():
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r").strip(),
+        CLEAN.replace("\n", "\r\n").encode("cp1252"),
+        "text\tvoice\ttop_p\tseed\r\nHello, you.\tjohn\t0.5\t7\r\nCafé; thé.".encode("utf-16"),
+        unicodedata.normalize("NFD", CLEAN).replace("; ", ";\u00a0\u200b "),
         CLEAN.replace("\n", ",,\n,,,,,\n\n"),
         'Text\nMade on 3 May, by "me\n\n' + CLEAN,
         'sep=;\nTEXT;Voice ;Top P;Seed\nHello, you.;John;0,5;7,0\n"Café; thé."\n',
@@ -60,8 +65,34 @@ def test_a_clean_manifest():
     ],
 )
 def test_as_people_save_it(content):
-    found, expected = ([(j.output, j.fingerprint) for j in jobs_of(c)] for c in (content, CLEAN))
-    assert found == expected
+    def made_by(manifest):
+        return [(j.output, j.order.options, j.facts.fingerprint()) for j in jobs_of(manifest)]
+
+    assert made_by(content) == made_by(CLEAN)
+
+
+def test_the_hashes_that_records_keep_never_change():
+    content = "text,voice,source,output,top_p,pitch_shift\nIt’s  me.,john,,a,0.5\n,,me.wav,,,Voice"
+    speech, conversion = jobs_of(content)
+    assert conversion.order.pitch_shift == "voice"
+    assert [
+        (j.facts.seed, j.facts.fingerprint(), j.facts.as_written()) for j in (speech, conversion)
+    ] == [
+        (698468495, "c6be11bfe7b88c3f16296d2803bfb4a0", "93d651155d683de31f8f6fc118556b3f"),
+        (3651534244, "4ee856c7f48731b3f249540f1a192def", "1415b5211aa1cd2a80990c3a01a8cbe4"),
+    ]
+
+
+def test_what_changes_the_sound_changes_the_fingerprint():
+    texts = '"[00:00]La\n[00:01]lo",me.wav', '"[00:00]La [00:01]lo",me.wav', '"A\n\nb",', '"A\nb",'
+    jobs = jobs_of("text,melody,seed\n" + "".join(f"{text},1\n" for text in texts))
+    assert len({job.facts.fingerprint() for job in jobs}) == len(texts)
+
+
+def test_another_name_for_a_column_is_ignored_beside_the_right_one(caplog):
+    (job,) = jobs_of("text,Speaker,voice,Filename,output\nHi.,Anna,john,x,a")
+    assert (job.voices["voice"].path.stem, job.output) == ("john", "a.wav")
+    assert caplog.messages == ["These columns are ignored: 'speaker', 'filename'."]
 
 
 @pytest.mark.parametrize("content", ["ID,text,#take\n1,Hi.,2", '{"id": 1, "text": "Hi.", "#a": 2}'])
@@ -161,8 +192,13 @@ def test_every_wrong_row_is_named_before_any_runs(capsys):
         ("text,Output file\nHi.,a", "use output"),
         ("text,Text\na,b", "2 columns named text"),
         ('text,voice\nHi.,\n"Ho.,\nHa.,\n', "row 3 has unbalanced quotes"),
-        ("text\nUn café.".encode("cp1252"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("Text,Speaker\nHi.,john", "no column 'speaker': use voice"),
+        ("Text,Character name\nHi.,john", "use voice"),
+        ("Text,Filename\nHi.,a", "no column 'filename': use output"),
+        ("Text;Audio File\nHi.;a", "use output"),
+        ('{"text": "Hi.", "speaker_id": "john"}', "row 1: there is no column 'speaker_id'"),
+        ("text,voice,ref_text\nHi.,me.wav,Words.", "use voice_text"),
+        (b"text\n" + bytes(range(256)), "is not text"),
         ('{"text": "Hi."}\n{"text": \n', "row 2: a line must be one whole JSON object"),
         ('{"text": "Hi.", "seed": true}', "row 1: seed must be a string or a number"),
         ('{"text": "Hi.", "voice": "a\\u0000b"}', "row 1: "),

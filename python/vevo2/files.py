@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import resources
@@ -16,6 +17,7 @@ from vevo2.errors import CheckpointError, OutputError, one_line
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
+LOCK_SUFFIX = ".lock"
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -42,19 +44,55 @@ def refuse_lfs_pointer(path: Path) -> None:
             raise CheckpointError(f"{path} is a Git LFS pointer: run 'git lfs pull'")
 
 
+def _hidden_stem(path: Path) -> str:
+    return f".{path.name[:50]}"
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a new empty file, which takes the place of `path` if the block succeeds."""
+def _owning(partial: Path, wait: bool) -> Iterator[None]:
+    """Removes the file afterwards. The system frees the lock however its holder dies."""
+    import filelock  # slow to import
+
+    # On a file of its own: where locks are binding, as on SMB, one would shut out the writer.
+    lock = partial.with_suffix(LOCK_SUFFIX)
+    with filelock.FileLock(lock, blocking=wait, thread_local=False):
+        try:
+            yield
+        finally:
+            partial.unlink(missing_ok=True)
+            with suppress(OSError):  # Windows refuses, and there filelock removes it
+                lock.unlink()
+
+
+def remove_abandoned(paths: Iterable[Path]) -> None:
+    """Removes what killed writers of these files left behind, and nothing of a live one's."""
+    stems = defaultdict(set)
+    for path in paths:
+        stems[path.parent].add(_hidden_stem(path))
+    for folder, ours in stems.items():
+        for left in folder.glob(f".*.{'[0-9a-f]' * 8}.*"):
+            if left.suffix in (PARTIAL_SUFFIX, LOCK_SUFFIX) and left.with_suffix("").stem in ours:
+                # A live writer's lock raises Timeout, which is an OSError.
+                with suppress(OSError), _owning(left.with_suffix(PARTIAL_SUFFIX), wait=False):
+                    pass
+
+
+@contextmanager
+def replacing(path: Path, tidy: bool = True) -> Iterator[Path]:
+    """Yields a new empty file, which takes the place of `path` if the block succeeds.
+
+    Tidying lists the folder, so a writer of many files calls remove_abandoned once instead.
+    """
     path = path.resolve()  # write through a link, and keep the link
-    partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
-    partial.touch(exist_ok=False)
-    try:
+    if tidy:
+        remove_abandoned([path])
+    partial = path.with_name(f"{_hidden_stem(path)}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    with _owning(partial, wait=True):
+        partial.touch(exist_ok=False)
         with suppress(FileNotFoundError):
             shutil.copymode(path, partial)
         yield partial
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -78,11 +116,11 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 @contextmanager
-def writing_to(path: PathLike) -> Iterator[BinaryIO]:
+def writing_to(path: PathLike, tidy: bool = True) -> Iterator[BinaryIO]:
     """A user's output file, which is left as it was unless the block succeeds."""
     check_writable(path)
     try:
-        with replacing(user_path(path)) as partial, partial.open("wb") as file:
+        with replacing(user_path(path), tidy) as partial, partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -140,6 +140,11 @@ class Order:
             check_range(field, value, 0.01, 100_000)  # the model holds it to the melody's length
         return replace(self, **{field: value})
 
+    def values(self) -> dict[str, object]:
+        """By field, as read() takes them."""
+        every = vars(self) | vars(self.options) | vars(self.flow)
+        return {field: value for field, value in every.items() if field in FIELDS}
+
     def transcript_of(self, role: str) -> str | None:
         return self.voice_text if role == "voice" else self.style_text
 

@@ -7,7 +7,7 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -17,6 +17,7 @@ from typing import Any
 
 from vevo2.errors import InputError, one_line
 from vevo2.orders import FIELDS
+from vevo2.text_files import decoded
 
 COLUMNS = ("task", "output", "text_file", *FIELDS)
 LARGEST_BYTES = 100_000_000
@@ -27,6 +28,15 @@ AUDIO_SUFFIXES = re.compile(
     r"\.(wave?|flac|mp[234]|og[ga]|opus|m4[ab]|aac|webm|aif[fc]?|wma|amr|caf|au|mk[av]|mov|3gp)",
     re.IGNORECASE,
 )
+# What other programs and people call the columns that have a default.
+_OTHER_NAMES = {
+    "voice": r"(speaker|spk|narrator|character|actor|reader|singer|(voice|target)_?(actor|voice))"
+    r"(_?(name|id|wav|file))?|(ref|reference|prompt)_?(audio|wav|voice)",
+    "voice_text": r"(ref|reference|prompt|speaker)_?(text|transcript)",
+    "output": r"(out|output|audio|wav|target|dest|destination)?_?(file_?(name|path)?|path)"
+    r"|(audio|wav|clip)_?name|fname|out|dest|destination|save_?as",
+    "pitch_shift": r"pitch|transpose|semitones",
+}
 
 log = logging.getLogger("vevo2")
 
@@ -43,15 +53,23 @@ def _column(heading: str) -> str:
 
 
 def _check_columns(columns: Iterable[str]) -> None:
-    for column, count in Counter(columns).items():
+    counts = Counter(columns)
+    for column, count in counts.items():
         if column in COLUMNS:
             if count > 1:
                 raise InputError(f"there are {count} columns named {column}")
-        elif not column.startswith("#") and (meant := _resembled_by(column)):
+        elif not column.startswith("#") and (meant := _meant_by(column, counts)):
             raise InputError(
                 f"there is no column {column!r:.60}: use {meant}, "
                 "or put # before its name to have it ignored"
             )
+
+
+def _meant_by(column: str, present: Container[str]) -> str | None:
+    for name, others in _OTHER_NAMES.items():
+        if name not in present and re.fullmatch(others, column):
+            return name
+    return _resembled_by(column)
 
 
 @lru_cache
@@ -149,9 +167,7 @@ def _read_lines(path: Path) -> list[str]:
             content = file.read(LARGEST_BYTES + 1)
         if len(content) > LARGEST_BYTES:
             raise InputError(f"it is larger than the limit of {LARGEST_BYTES // 10**6} MB")
-        return list(io.StringIO(content.decode("utf-8-sig"), newline=None)) or [""]
-    except UnicodeDecodeError as error:
-        raise InputError('it is not UTF-8 text: save it as "CSV UTF-8"') from error
+        return list(io.StringIO(decoded(content, path.name))) or [""]
     except OSError as error:
         raise InputError(f"it cannot be read: {one_line(error)}") from error
 

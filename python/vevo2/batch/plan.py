@@ -1,15 +1,14 @@
 """Checks every row, and makes jobs of them. It loads no model and writes nothing."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import xxhash
-
 from vevo2 import Voice, voice_names
+from vevo2.batch import version_1
+from vevo2.batch.identity import ModelIdentity, RowFacts
 from vevo2.batch.manifest import Row
 from vevo2.batch.outputs import Claims, output_name
 from vevo2.batch.record import Record, checksum_of
@@ -38,7 +37,15 @@ class Job:
     order: Order  # with its seed
     voices: dict[str, VoiceFile]
     recording: Path | None
-    fingerprint: str  # of all that its sound depends on
+    facts: RowFacts
+
+    def is_made(self, record: Record) -> bool:
+        known, facts = record.hashes_of(self.output), self.facts
+        return bool(known) and (
+            facts.as_written() in known
+            or facts.fingerprint() in known
+            or not known.isdisjoint(version_1.fingerprints(facts))
+        )
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class Settings:
     defaults: Mapping[str, object]  # for the fields that a row leaves blank
     seed: int
     extension: str
-    model: str  # differs when the model does
+    model: ModelIdentity
 
 
 def _task_of(cells: Mapping[str, str]) -> str:
@@ -70,6 +77,8 @@ class Planner:
         self._inputs = {manifest}
         self._checksum = cache(self._read_checksum)
         self._voice = cache(self._check_voice)
+        self._bundled = set(voice_names.bundled().values())
+        self.outputs: set[str] = set()
         self.problems: dict[str, str] = {}  # by row
 
     @contextmanager
@@ -110,6 +119,10 @@ class Planner:
                     raise InputError(f"{names[role]} gives a style only with its {role}_text")
         return voices
 
+    def _content_of(self, path: Path) -> str:
+        """A bundled voice goes by its name, since a release may save it again."""
+        return path.stem if path in self._bundled else self._checksum(path)
+
     def _path(self, cell: str) -> Path:
         return self._folder / user_path(_slashed(cell))
 
@@ -136,18 +149,13 @@ class Planner:
         output = output_name(named or f"{number:04}", settings.extension)
         fields = self._fields(task, cells)
         order = Order.read(task, fields)
-        if order.options.seed is None:
-            # Neither the row's place nor its format counts, and two takes of one text differ.
-            words = " ".join((order.text or "").split())
-            identity = settings.seed, named and os.path.splitext(output)[0], words  # noqa: PTH122
-            seed = xxhash.xxh32_intdigest(ascii(identity).encode())
-            order = replace(order, options=replace(order.options, seed=seed))
         voices = self._voices(order, fields)
-        recording = next((self._path(cells[f]) for f in RECORDINGS if f in cells), None)
-        contents = [self._checksum(voice.path) for voice in voices.values()]
-        contents += [self._checksum(recording)] if recording else []
-        fingerprint = xxhash.xxh3_128_hexdigest(ascii((settings.model, order, contents)).encode())
-        return Job(row.label, output, order, voices, recording, fingerprint)
+        recordings = {field: self._path(cells[field]) for field in RECORDINGS if field in cells}
+        files = {role: voice.path for role, voice in voices.items()} | recordings
+        contents = {field: self._content_of(path) for field, path in files.items()}
+        facts = RowFacts(order, named and output, settings.seed, contents, settings.model)
+        order = replace(order, options=replace(order.options, seed=facts.seed))
+        return Job(row.label, output, order, voices, next(iter(recordings.values()), None), facts)
 
     def unfinished_jobs(self, rows: list[Row], record: Record) -> list[Job]:
         """Of use only if there are no `problems` afterwards."""
@@ -159,6 +167,7 @@ class Planner:
         for job in jobs:
             with self._noting_problems(job.label):
                 claims.claim(job.output, job.label)
-                if record.fingerprint_of(job.output) != job.fingerprint:
+                self.outputs.add(job.output)
+                if not job.is_made(record):
                     unfinished.append(job)
         return unfinished

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,9 +12,9 @@ import filelock
 import xxhash
 
 from vevo2.errors import OutputError, one_line
-from vevo2.files import PARTIAL_SUFFIX, writing_to
+from vevo2.files import remove_abandoned, writing_to
 
-NAME, FORMAT_VERSION = ".vevo2-batch.jsonl", 1
+NAME, FORMAT_VERSION = ".vevo2-batch.jsonl", 2
 
 
 def checksum_of(path: Path) -> str:
@@ -29,7 +29,7 @@ class Record:
         if folder.exists() and not folder.is_dir():
             raise OutputError(f"{folder} is not a folder")
         self.folder, self._path = folder, folder / NAME
-        self._fingerprints: dict[tuple[str, str], str] = {}  # by output and checksum
+        self._hashes: dict[tuple[str, str], set[str]] = {}  # by output and checksum
         self._adding = threading.Lock()
         self._read()
 
@@ -39,22 +39,33 @@ class Record:
                 entry = json.loads(line)
                 if entry["version"] > FORMAT_VERSION:
                     raise OutputError(f"{self._path} is from a newer vevo2: upgrade to go on")
-                self._fingerprints[entry["output"], entry["checksum"]] = entry["fingerprint"]
+                hashes = {entry["fingerprint"], entry.get("as_written", entry["fingerprint"])}
+                self._hashes[entry["output"], entry["checksum"]] = hashes
             except (ValueError, KeyError, TypeError):
                 continue  # cut short by a kill, so its file was never written
 
-    def fingerprint_of(self, output: str) -> str | None:
-        """Of the job that made the file; None if there is no file. Refuses anyone else's."""
+    def hashes_of(self, output: str) -> set[str]:
+        """Of the row that made the file; none if there is no file. Refuses anyone else's."""
         path = self.folder / output
         if not os.path.lexists(path):
-            return None
-        if path.is_file() and (found := self._fingerprints.get((output, checksum_of(path)))):
+            return set()
+        if path.is_file() and (found := self._hashes.get((output, checksum_of(path)))):
             return found
         raise OutputError(f"{path} is not as this batch left it, or not its own: move or remove it")
 
+    def made_besides(self, outputs: Set[str]) -> list[str]:
+        """The files that it made and that are still there, other than these."""
+        others = {output for output, _ in self._hashes} - outputs
+        return sorted(output for output in others if os.path.lexists(self.folder / output))
+
+    def tidy(self, outputs: Set[str]) -> None:
+        """Clears what a killed batch was writing."""
+        every = outputs | {output for output, _ in self._hashes}
+        remove_abandoned(Path(os.path.realpath(self.folder / output)) for output in every)
+
     @contextmanager
-    def open(self, outputs: Iterable[str]) -> Iterator[None]:
-        """Takes the folder for this process, and clears what a killed one was writing."""
+    def open(self) -> Iterator[None]:
+        """Takes the folder for this process."""
         lock = filelock.FileLock(self._path.with_suffix(".lock"), blocking=False)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -64,22 +75,17 @@ class Record:
         except OSError as error:
             raise OutputError(f"{self.folder} cannot be written: {one_line(error)}") from error
         try:
-            self._remove_partial_files([self.folder / output for output in outputs])
             yield
         finally:
             lock.release()
 
-    def _remove_partial_files(self, outputs: list[Path]) -> None:
-        beginnings = {output.with_name(f".{output.name[:50]}") for output in outputs}
-        for folder in {output.parent for output in outputs}:
-            for partial in folder.glob(f".*.????????{PARTIAL_SUFFIX}"):
-                if partial.with_suffix("").with_suffix("") in beginnings:
-                    partial.unlink()
-
-    def write(self, output: str, content: bytes, fingerprint: str, **facts: object) -> None:
-        self.fingerprint_of(output)  # a file may have appeared since the check
+    def write(
+        self, output: str, content: bytes, fingerprint: str, as_written: str, **facts: object
+    ) -> None:
+        self.hashes_of(output)  # a file may have appeared since the check
         entry = {"version": FORMAT_VERSION, "output": output, **facts}
-        entry |= {"fingerprint": fingerprint, "checksum": xxhash.xxh3_128_hexdigest(content)}
+        entry |= {"fingerprint": fingerprint, "as_written": as_written}
+        entry |= {"checksum": xxhash.xxh3_128_hexdigest(content)}
         path = self.folder / output
         try:
             with self._adding, self._path.open("a+b") as file:
@@ -92,5 +98,5 @@ class Record:
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OutputError(f"{path} cannot be written: {one_line(error)}") from error
-        with writing_to(path) as result:
+        with writing_to(path, tidy=False) as result:
             result.write(content)

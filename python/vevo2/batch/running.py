@@ -67,7 +67,8 @@ def run_jobs(
         extension = PurePosixPath(job.output).suffix
         result = performer.perform(Parcel(job.order, encoded, _recording_of(job), extension))
         facts = {"seed": result.report.seed, "audio_seconds": result.audio_seconds}
-        record.write(job.output, result.content, job.fingerprint, **facts)
+        fingerprint, as_written = job.facts.fingerprint(), job.facts.as_written()
+        record.write(job.output, result.content, fingerprint, as_written, **facts)
         return result.report
 
     running: dict[Future[Report], Job] = {}

@@ -40,9 +40,17 @@ def run(arguments: list[str]) -> int:
     return status
 
 
+def _unwind(number: int, _frame: object) -> None:
+    """As Ctrl-C does, so that no partial file stays behind."""
+    if number != signal.SIGTERM:  # a closing terminal and its shell each send a SIGHUP
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def main() -> None:
     # numpy's BLAS would start a thread on every core, to spin there while the model loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Unwind as Ctrl-C does, so that no partial file stays behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _unwind)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # by nohup
+        signal.signal(signal.SIGHUP, _unwind)
     sys.exit(run(sys.argv[1:]))

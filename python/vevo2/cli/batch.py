@@ -25,6 +25,7 @@ from vevo2.cli.running import require_extra, say, warn_if_demo
 from vevo2.errors import GenerationError, InputError, Vevo2Error, one_line
 
 if TYPE_CHECKING:
+    from vevo2.batch.identity import ModelIdentity
     from vevo2.batch.plan import Job, Settings
     from vevo2.batch.record import Record
     from vevo2.batch.worker import Performer
@@ -43,15 +44,21 @@ class BatchFlags(RenderFlags):
     sampling: RowSampling
 
 
-def _model_identity(loading: ModelFlags) -> str:
-    """A local model goes by its files, so that new weights under an old name count."""
+def _weights_of(name: str | None) -> object:
+    """Local ones go by their files, so that new weights under an old name count."""
     from vevo2.files import user_path
 
-    identity: object = loading.model
-    if loading.model not in (None, "mini") and (path := user_path(str(loading.model))).exists():
-        files = [path] if path.is_file() else path.rglob("*.safetensors")
-        identity = sorted((file.stat().st_size, file.stat().st_mtime_ns) for file in files)
-    return ascii((identity, loading.storage))
+    if name is None or not (path := user_path(name)).exists():
+        return name
+    files = [path] if path.is_file() else path.rglob("*.safetensors")
+    return sorted((file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+
+
+def _model_identity(loading: ModelFlags) -> "ModelIdentity":
+    from vevo2.batch.identity import ModelIdentity
+
+    model = "mini" if loading.model == "mini" else _weights_of(loading.model)
+    return ModelIdentity(model, loading.storage, _weights_of(loading.whisper))
 
 
 def _settings(flags: BatchFlags, speaker: VoiceFlags, shift: str, audio_format: str) -> "Settings":
@@ -73,8 +80,8 @@ def _settings(flags: BatchFlags, speaker: VoiceFlags, shift: str, audio_format: 
     return Settings(given, flags.sampling.seed, extension, _model_identity(flags.loading))
 
 
-def _plan(manifest: Path, settings: "Settings", record: "Record") -> tuple[list["Job"], int]:
-    """The jobs that are left, and the number of rows."""
+def _plan(manifest: Path, settings: "Settings", record: "Record") -> tuple[list["Job"], set[str]]:
+    """The jobs that are left, and every row's output."""
     from vevo2.batch.manifest import read_rows
     from vevo2.batch.plan import Planner
 
@@ -86,7 +93,14 @@ def _plan(manifest: Path, settings: "Settings", record: "Record") -> tuple[list[
         say(f"{label}: {planner.problems[label]}")
     if bad:
         raise InputError(f"{manifest}: {len(bad)} of {len(rows)} rows are wrong, so none was run")
-    return jobs, len(rows)
+    return jobs, planner.outputs
+
+
+def _mention_left_over(outputs: list[str]) -> None:
+    if outputs:
+        more = len(outputs) - MOST_PROBLEMS_SHOWN
+        names = ", ".join(outputs[:MOST_PROBLEMS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+        say(f"No row makes these files any more, and they are left as they are: {names}")
 
 
 def _warn_if_cloning(model_name: str | None, jobs: list["Job"]) -> None:
@@ -172,12 +186,14 @@ def batch(
         raise InputError("--workers needs --ray")
     settings = _settings(flags, speaker, pitch_shift, audio_format)
     record = Record(user_path(flags.output))
-    jobs, rows = _plan(user_path(manifest), settings, record)
+    jobs, outputs = _plan(user_path(manifest), settings, record)
+    rows, left_over = len(outputs), record.made_besides(outputs)
+    record.tidy(outputs)
     kept, failures, seconds = rows - len(jobs), [], Counter[str]()
     _warn_if_cloning(flags.loading.model, jobs)
     if jobs:
         with (
-            record.open(job.output for job in jobs),
+            record.open(),
             _performer(flags.loading, ray, workers) as performer,
             _progress_bar(kept, rows) as advance,
             closing(run_jobs(jobs, performer, record)) as outcomes,
@@ -190,10 +206,12 @@ def batch(
                     seconds.update(outcome.seconds)
                 advance()
 
+    _mention_left_over(left_over)
     made, elapsed = len(jobs) - len(failures), time.perf_counter() - started
     if flags.json:
         times = {stage: round(s, 4) for stage, s in {**seconds, "total": elapsed}.items()}
-        print(json.dumps({"made": made, "kept": kept, "failed": failures, "seconds": times}))
+        counts = {"made": made, "kept": kept, "failed": failures, "left_over": left_over}
+        print(json.dumps(counts | {"seconds": times}))
     else:
         say(f"{flags.output}: {made} made in {elapsed:.1f} s, {kept} already done")
     if failures:

@@ -31,9 +31,11 @@ def url_of(listener: socket.socket) -> str:
 
 
 def make_server(app: FastAPI) -> uvicorn.Server:
-    """On SIGTERM or Ctrl-C, it takes no more requests and finishes those that it has."""
+    """On SIGTERM, SIGHUP or Ctrl-C, it takes no more requests and finishes those that it has."""
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
     # uvicorn raises the signal again when it has stopped, which would make a failure of it.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, server.handle_exit)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # by nohup
+        signal.signal(signal.SIGHUP, server.handle_exit)
     return server

@@ -1,0 +1,76 @@
+"""What makes a row the same row as before. Records keep these hashes, so they must never change."""
+
+import os
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import xxhash
+
+from vevo2.orders import TEXTS, Order
+from vevo2.text.cleaning import clean, paragraphs
+
+
+def hash_of(facts: object) -> str:
+    return xxhash.xxh3_128_hexdigest(ascii(facts).encode())
+
+
+def seed_from(seed: int, name: str | None, words: str) -> int:
+    return xxhash.xxh32_intdigest(ascii((seed, name, words)).encode())
+
+
+def chosen(order: Order) -> dict[str, object]:
+    """Only the values that differ from the defaults, so that a new option changes no row."""
+    blank = Order(order.task).values()
+    return {field: value for field, value in order.values().items() if value != blank[field]}
+
+
+@dataclass(frozen=True)
+class ModelIdentity:
+    """As the command names them. None stands for the default, whatever a release makes of it."""
+
+    model: object = None
+    storage: str | None = None
+    whisper: object = None
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    """All that a row's sound depends on."""
+
+    order: Order  # with no seed, unless the row gives one
+    output: str | None  # if the row names it
+    batch_seed: int
+    contents: Mapping[str, str]  # by field: a file's checksum, or a bundled voice's name
+    model: ModelIdentity
+
+    @property
+    def stem(self) -> str | None:
+        """Neither the row's place nor its format counts, and two takes of one text differ."""
+        return self.output and os.path.splitext(self.output)[0]  # noqa: PTH122
+
+    @property
+    def seed(self) -> int:
+        if self.order.options.seed is not None:
+            return self.order.options.seed
+        name = self.stem and unicodedata.normalize("NFC", self.stem)
+        return seed_from(self.batch_seed, name, clean(self.order.text or ""))
+
+    def _hash_with(self, changes: Mapping[str, object]) -> str:
+        model = {name: value for name, value in vars(self.model).items() if value is not None}
+        facts = {**chosen(self.order), **changes, **self.contents, **model}
+        # A spreadsheet's 2 is the command line's 2.0.
+        plain = {k: int(v) if isinstance(v, float) and v % 1 == 0 else v for k, v in facts.items()}
+        return hash_of((self.order.task, sorted(plain.items())))
+
+    def fingerprint(self) -> str:
+        """The same for any way of writing its texts."""
+        texts = {f: paragraphs(text) for f in TEXTS if (text := getattr(self.order, f))}
+        if self.order.text and self.order.task != "synthesize":  # lines count in timed lyrics
+            texts["text"] = list(filter(None, map(clean, self.order.text.splitlines())))
+        return self._hash_with({**texts, "seed": self.seed})
+
+    def as_written(self) -> str:
+        """The same after an upgrade that cleans texts in another way."""
+        is_derived = self.order.options.seed is None
+        return self._hash_with({"seed": (self.batch_seed, self.stem)} if is_derived else {})
