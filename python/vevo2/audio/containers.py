@@ -90,14 +90,26 @@ def has_frame_count(span: Span, first_frame: int) -> bool:
     return header is not None and span.size - first_frame <= 1.06 * int.from_bytes(header[1])
 
 
-def ends_with_flac_frame(span: Span, start: int) -> bool:
-    """A frame ends with its own CRC-16, which brings that of the whole to 0."""
+def _is_flac_frame(content: bytes) -> bool:
     checksum = 0
-    for byte in span.peek(start, SEARCH_BYTES):
+    for byte in content:
         checksum ^= byte << 8
         for _ in range(8):
             checksum = checksum << 1 ^ (0x18005 if checksum & 0x8000 else 0)
-    return checksum == 0 and span.size - start <= SEARCH_BYTES
+    return checksum == 0  # it ends with its own CRC-16
+
+
+def has_whole_flac_frames(span: Span, first: range, last: range) -> bool:
+    """Whether these two packets are sound, and reach to the metadata and to the file's end."""
+    at = past_tags(span, 0) + 4
+    while block := span.peek(at, 4):
+        at += 4 + int.from_bytes(block[1:])
+        if block[0] & 0x80:  # marks the last
+            break
+    return (first.start, last.stop) == (at, span.size) and all(
+        len(packet) < SEARCH_BYTES and _is_flac_frame(span.peek(packet.start, len(packet)))
+        for packet in (first, last)
+    )
 
 
 def check_ogg_pages(span: Span, name: str) -> None:

@@ -4,7 +4,7 @@ import io
 import logging
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -50,6 +50,10 @@ def _start_of(stream: av.stream.Stream) -> float:
     return float((stream.start_time or 0) * (stream.time_base or 0))
 
 
+def _bytes_of(packet: "av.Packet[Any]") -> range:
+    return range(packet.pos or 0, (packet.pos or 0) + packet.size)
+
+
 class _Recording:
     """The first of the files that were joined in a span, which is usually the only one."""
 
@@ -58,17 +62,17 @@ class _Recording:
         with _open(span, name) as container:
             self._kind = container.format.name.partition(",")[0]
             first = next(container.demux(audio=0))
-            self._first_packet = first.pos or 0
+            self._first_packet = _bytes_of(first)
             # Some of FFmpeg's readers give 0 as the start, whatever the clock reads.
             first_time = float(first.pts * first.time_base) if first.pts else 0
             self._start = max(_start_of(container.streams.audio[0]), first_time)
         self.span = span.between(
-            0, containers.next_beginning(span, self._kind, self._first_packet + 1)
+            0, containers.next_beginning(span, self._kind, self._first_packet.start + 1)
         )
         self.seconds = 0.0  # given out so far
         self.gaps: list[tuple[float, float]] = []  # the start and length of each
         self._origin: float | None = None  # what the file's clock reads at the first sample
-        self._last_start = self._last_end = 0  # of the last packet that was decoded
+        self._last_packet = range(0)  # of those that were decoded
         self._sound_bytes = 0
 
     def _checked_options(self) -> dict[str, str]:
@@ -88,7 +92,7 @@ class _Recording:
         """On the file's clock, where the header states it and FFmpeg has not guessed it."""
         stream = container.streams.audio[0]
         if self._kind in _BARE + _BROADCAST and not (
-            self._kind == "mp3" and containers.has_frame_count(self.span, self._first_packet)
+            self._kind == "mp3" and containers.has_frame_count(self.span, self._first_packet.start)
         ):
             return None
         if stream.duration and stream.time_base:
@@ -120,14 +124,13 @@ class _Recording:
 
     def _seconds_skipped(self, packet: "av.Packet[av.AudioStream]") -> float:
         """What the bytes since the last good packet would have lasted, unless they are a tag."""
-        if packet.pos is None:
+        if not packet.size:  # the one that drains the decoder
             return 0
-        last_end = self._last_end
-        self._last_start, self._last_end = packet.pos, packet.pos + packet.size
+        last_end, self._last_packet = self._last_packet.stop, _bytes_of(packet)
         if self._kind not in _BARE:
             return 0
         size = len(bytes(packet).lstrip(b"\0"))  # a decoder passes over zeros
-        skipped = self._last_end - size - last_end
+        skipped = self._last_packet.stop - size - last_end
         self._sound_bytes += size
         if skipped <= 0 or not last_end or self.span.peek(last_end, 16).startswith(containers.TAGS):
             return 0
@@ -155,8 +158,9 @@ class _Recording:
         if self.seconds >= stated - (FLAC_SLACK_SECONDS if self._kind == "flac" else SLACK_SECONDS):
             return
         held = f"holds {self.seconds:.1f} s of the {stated:.1f} s that its header states"
-        # A stream copy keeps a FLAC's header, and unlike a cut it ends with a whole frame.
-        if self._kind != "flac" or not containers.ends_with_flac_frame(self.span, self._last_start):
+        # A stream copy keeps a FLAC's header, and unlike a cut it leaves whole frames.
+        ends = self._first_packet, self._last_packet
+        if self._kind != "flac" or not containers.has_whole_flac_frames(self.span, *ends):
             raise AudioError(f"{self._name} is cut short or damaged: it {held}")
         log.warning("%s %s, as when it was trimmed by a stream copy.", self._name, held)
 

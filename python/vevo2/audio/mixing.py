@@ -25,10 +25,10 @@ def _seconds_of(blocks: Iterable[Floats], rate: int) -> Iterator[Floats]:
         yield np.concatenate(held)
 
 
-def _polarities(block: Floats, before: Floats) -> Floats:
+def _polarities(rows: Floats, before: Floats) -> Floats:
     """-1 for a channel that opposes those before it. Where that is unclear, it stays as it was."""
-    centred = block - block.mean(axis=0)
-    products, signs = (centred.T @ centred).astype(np.float64), before.copy()
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    products, signs = (centred @ centred.T).astype(np.float64), before.copy()
     for channel in range(1, len(signs)):
         earlier = signs[:channel]
         shared = earlier @ products[channel, :channel]
@@ -44,9 +44,10 @@ def mono(blocks: Iterable[Floats], channels: int, rate: int) -> Iterator[Floats]
     """The average of blocks of samples by channels, a second at a time."""
     signs = np.ones(channels, np.float32)
     for index, block in enumerate(_seconds_of(blocks, rate)):
+        rows = np.ascontiguousarray(block.T)  # numpy is slow along a short last axis
         with np.errstate(all="ignore"):  # samples that are not finite are refused later
-            before, signs = signs, _polarities(block, signs)
-            mixed = (block * signs).mean(axis=1)
+            before, signs = signs, _polarities(rows, signs)
+            mixed = (rows * signs[:, None]).mean(axis=0)
             if index and (before != signs).any():
                 turn = block[: int(TURN_SECONDS * rate)]
                 mixed[: len(turn)] = (turn * np.linspace(before, signs, len(turn))).mean(axis=1)
