@@ -159,19 +159,10 @@ verse two
 00:00:02.500 --> 00:00:04.500
 {Count} to&nbsp;3
 """
-ASS = r"""[Script Info]
-ScriptType: v4.00+
-
-[Events]
-Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text
-Dialogue: 0,0:00:00.00,0:00:02.00,Default,,0,0,0,,{\k40}The {\k50}sun\Ncomes up.
-Comment: 0,0:00:02.00,0:00:02.50,Default,,0,0,0,,louder
-Dialogue: 0,0:00:02.50,0:00:04.50,Default,,0,0,0,,&#123;Count&#125; to 3
-"""
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r\r\n", "\r", " \n\n"])
-@pytest.mark.parametrize("subtitles", [SRT, SRT.replace("00:00:0", "0:0"), VTT, ASS], ids=range(4))
+@pytest.mark.parametrize("subtitles", [SRT, SRT.replace("00:00:0", "0:0"), VTT], ids=range(3))
 def test_subtitles_give_only_their_words(subtitles, line_end):
     assert timed_lines(subtitles.replace("\n", line_end)) == [
         TimedLine("The sun comes up.", 0, 2),
@@ -191,7 +182,6 @@ def test_plain_lyrics_have_no_timings():
         ("[ar:Me]\nforgotten\n[00:05]Lo", "line 2 .* no time"),
         ("[00:01]La\n\n[0x:05]Lo", "line 3 .* no time"),
         (SRT.replace("04,500", "04"), "line 10 .* cannot be read"),
-        (ASS.replace("0:00:04.50", "soon"), "cannot be read"),
         ("[00:01]La\n[00:01]Lo", "line 2 .* same time"),
         ("[00:01]\n[00:02]", "no words"),
     ],

@@ -30,7 +30,9 @@ def decoded(content: bytes, name: str) -> str:
     except UnicodeError as error:
         raise InputError(f"{name} is not text in any one encoding: save it as UTF-8") from error
     if encoding.lower() not in _STATED:
-        log.warning("%s is read as %s, which is a guess: UTF-8 needs none.", name, encoding)
+        log.warning(
+            "%s is read as %s, which is a guess. If it is wrong, save it as UTF-8.", name, encoding
+        )
     return text
 
 

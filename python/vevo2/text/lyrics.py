@@ -1,4 +1,4 @@
-"""Lyrics with timings: LRC, and subtitles as SRT, WebVTT or ASS."""
+"""Lyrics with timings: LRC, and subtitles as SRT or WebVTT."""
 
 import html
 import logging
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from vevo2.errors import InputError, one_line
+from vevo2.errors import InputError
 from vevo2.text.cleaning import clean
 from vevo2.text.splitting import speaking_seconds
 
@@ -31,21 +31,6 @@ def _words(text: str) -> str:
     return clean(html.unescape(_MARKUP.sub("", text)))
 
 
-def _subtitle_lines(text: str, kind: str) -> list[TimedLine]:
-    import pysubs2  # slow to import
-
-    try:
-        cues = pysubs2.SSAFile.from_string(text, kind, keep_html_tags=True).get_text_events()
-    except (pysubs2.Pysubs2Error, ValueError, LookupError) as error:
-        raise InputError(f"the subtitles cannot be read: {one_line(error)}") from error
-    # In SRT, braces may be a singer's; `plaintext` would take them for ASS's comments.
-    texts = (cue.plaintext if kind == "ass" else cue.text.replace(r"\N", "\n") for cue in cues)
-    return [
-        TimedLine(_words(words), cue.start / 1000, cue.end / 1000)
-        for cue, words in zip(cues, texts, strict=True)
-    ]
-
-
 def _as_srt(text: str) -> str:
     """pysubs2 needs the hours, and takes for words whatever else stands between two cues."""
     for number, line in enumerate(text.splitlines(), 1):
@@ -59,6 +44,16 @@ def _as_srt(text: str) -> str:
     text = _CUE_TIMES.sub(lambda t: f"{t[1] or 0}:{t[2]} --> {t[3] or 0}:{t[4]}", text)
     # It drops a number at a cue's end as the next cue's, so the last is given one to drop.
     return re.sub("\n\n+", "\n\n", _MARKUP.sub("", text) + "\n\n0")
+
+
+def _subtitle_lines(text: str) -> list[TimedLine]:
+    import pysubs2  # slow to import
+
+    # Not `plaintext`, which takes words in braces for a comment.
+    return [
+        TimedLine(_words(cue.text.replace(r"\N", "\n")), cue.start / 1000, cue.end / 1000)
+        for cue in pysubs2.SSAFile.from_string(_as_srt(text), "srt", keep_html_tags=True)
+    ]
 
 
 def _times_of(line: str, offset: float) -> tuple[list[float], float | None]:
@@ -113,10 +108,8 @@ def _lrc_lines(text: str) -> list[TimedLine]:
 def timed_lines(text: str) -> list[TimedLine] | None:
     """The lines that have words, in the order of time; None if the text has no timings."""
     text = "\n".join(" ".join(line.split()) for line in text.lstrip("\ufeff").splitlines())
-    if text.lstrip().startswith("[Script Info]"):
-        lines = _subtitle_lines(text, "ass")
-    elif _CUE_TIMES.search(text):
-        lines = _subtitle_lines(_as_srt(text), "srt")
+    if _CUE_TIMES.search(text):
+        lines = _subtitle_lines(text)
     elif _LRC_TIME.search(text):
         lines = _lrc_lines(text)
     else:
