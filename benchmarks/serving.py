@@ -1,18 +1,25 @@
 """A real server process, for the tests and the benchmark."""
 
+import io
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import TypeVar
 
 import httpx2
+import numpy as np
 import openai
+import soundfile
+
+from vevo2.audio.reading import read_audio
+from vevo2.audio.units import SAMPLE_RATE
 
 Found = TypeVar("Found")
 
@@ -36,6 +43,15 @@ class Server:
         return openai.OpenAI(
             base_url=f"{self.url}/v1", api_key=key, max_retries=0, http_client=self.http
         )
+
+    def start_upload(
+        self, path: str, fields: Mapping[str, object], files: Mapping[str, bytes]
+    ) -> HTTPConnection:
+        """Sends a form, and does not wait for the reply."""
+        request = self.http.build_request("POST", path, data=fields, files=files)
+        connection = HTTPConnection(self.url.removeprefix("http://"), timeout=300)
+        connection.request("POST", path, request.read(), dict(request.headers))
+        return connection
 
     def wait_for_requests(self, count: int) -> None:
         wait_until(lambda: self.http.get("/health").json()["requests"] == count)
@@ -64,3 +80,13 @@ def serving(
             finally:
                 process.kill()
         assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def long_flac(sound: bytes, minutes: float) -> bytes:
+    """The sound, and then silence: a small upload that holds much audio."""
+    speech, file = read_audio(sound).samples, io.BytesIO()
+    with soundfile.SoundFile(file, "w", SAMPLE_RATE, 1, format="FLAC") as flac:
+        flac.write(speech)
+        for left in range(round(minutes * 60 * SAMPLE_RATE) - len(speech), 0, -(10**6)):
+            flac.write(np.zeros(min(left, 10**6), np.int16))
+    return file.getvalue()

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -13,10 +14,11 @@ from vevo2.files import writing_to
 
 
 @contextmanager
-def speaking_for_long(folder, *launcher):
-    command = [*launcher, sys.executable, "-m", "vevo2", "synthesize", " ".join(SENTENCES * 30)]
+def speaking_for_long(folder, on_hang_up):
+    command = [sys.executable, "-m", "vevo2", "synthesize", " ".join(SENTENCES * 30)]
     command += ["--model", "mini", "--steps", "1000", "-o", "a.wav"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+    inherit = partial(signal.signal, signal.SIGHUP, on_hang_up)
+    with subprocess.Popen(command, cwd=folder, preexec_fn=inherit) as process:
         try:
             wait_until(lambda: list(folder.glob(".*.partial")))
             yield process
@@ -30,14 +32,14 @@ def write(path):
 
 
 def test_a_closed_terminal_leaves_nothing(tmp_path):
-    with speaking_for_long(tmp_path) as process:
+    with speaking_for_long(tmp_path, signal.SIG_DFL) as process:
         process.send_signal(signal.SIGHUP)
         assert process.wait(60) == 128 + signal.SIGHUP
     assert not list(tmp_path.iterdir())
 
 
 def test_a_live_writers_file_stays_and_a_killed_ones_goes(tmp_path):
-    with speaking_for_long(tmp_path, "nohup") as process:
+    with speaking_for_long(tmp_path, signal.SIG_IGN) as process:  # as under nohup
         process.send_signal(signal.SIGHUP)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.5)

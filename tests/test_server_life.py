@@ -205,6 +205,13 @@ def test_a_key_and_then_sigterm_which_finishes_what_is_running():
     assert reply.result().content == expected.encoded(".pcm")
 
 
+def test_a_closed_terminal_stops_it_as_sigterm_does():
+    heeding = "import signal, vevo2.cli.app as app; signal.signal(1, signal.SIG_DFL); app.main()"
+    with serving(program=("-c", heeding)) as server:  # even if the tests run under nohup
+        server.process.send_signal(signal.SIGHUP)
+        assert server.process.wait(120) == 0
+
+
 def test_a_second_ctrl_c_stops_at_once():
     with serving() as server, closing(start_request(server, json.dumps(HOURS_OF_WORK))):
         server.wait_for_requests(1)

@@ -23,6 +23,9 @@ def serve(
         Option(metavar="NAME", help="A name that clients reach the server by. May be repeated."),
     ] = None,
     queue: Annotated[int, Option(min=0, help="Requests that may wait their turn.")] = 32,
+    audio_minutes: Annotated[
+        int, Option(min=1, help="Of uploads, for all requests together; each takes 6 MB.")
+    ] = 150,
     loading: ModelFlags,
 ) -> None:
     """Serve OpenAI's speech API, the other tasks and a page."""
@@ -40,6 +43,6 @@ def serve(
         with progress_bars() as progress:
             options = GenerationOptions(seed=0, max_new_tokens=5)
             model.synthesize("Hello.", options=options, steps=1, progress=progress)
-        server = listening.make_server(make_app(model, access, queue))
+        server = listening.make_server(make_app(model, access, queue, audio_minutes))
         say(f"Listening on {listening.url_of(listener)}")
         server.run([listener])

@@ -24,12 +24,12 @@ from vevo2.server.replies import Reply
 PAGE = Path(__file__).with_name("page")
 
 
-def make_app(model: Model, access: Access, most_waiting: int) -> FastAPI:
+def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int) -> FastAPI:
     # FastAPI's own pages would load scripts from elsewhere.
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, access)
     app.add_exception_handler(HTTPException, lambda _, error: refusal_for(error).response())
-    queue, started = Queue(most_waiting), int(time.time())
+    queue, started = Queue(most_waiting, audio_minutes), int(time.time())
     model_names = dict.fromkeys([Path(model.ar.source.name).name or "vevo2", "vevo2"])
 
     # These two are held until the reply has been sent.
@@ -40,7 +40,7 @@ def make_app(model: Model, access: Access, most_waiting: int) -> FastAPI:
     async def read_form(
         request: Request, place: Annotated[Place, Depends(take_place)]
     ) -> AsyncIterator[Fields]:
-        async with bodies.reading_form(request) as fields:
+        async with bodies.reading_form(request, place.allowance) as fields:
             try:
                 yield fields
             finally:

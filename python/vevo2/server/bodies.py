@@ -3,6 +3,8 @@
 import json
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import BinaryIO
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
@@ -10,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from vevo2.orders import FieldError
+from vevo2.server.allowance import Allowance
 from vevo2.server.errors import Refusal
 
 MOST_CHARACTERS = 50_000  # about an hour of English
@@ -19,6 +22,16 @@ MOST_FIELDS = 50
 _FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 
 Fields = dict[str, object]
+
+
+@dataclass(frozen=True, repr=False)
+class Upload:
+    file: BinaryIO
+    allowance: Allowance  # its request's
+
+    def __repr__(self) -> str:
+        """For the message that refuses one in place of a number or a word."""
+        return "a file"
 
 
 def _limited(request: Request, most: int) -> Request:
@@ -80,7 +93,7 @@ async def read_json(request: Request) -> Fields:
 
 
 @asynccontextmanager
-async def reading_form(request: Request) -> AsyncIterator[Fields]:
+async def reading_form(request: Request, allowance: Allowance) -> AsyncIterator[Fields]:
     """Uploads wait in temporary files, until the block ends."""
     if not request.headers.get("content-type", "").lower().startswith(_FORMS):
         raise Refusal(415, f"the body must be {_FORMS[0]}")
@@ -93,6 +106,9 @@ async def reading_form(request: Request) -> AsyncIterator[Fields]:
             raise _too_long(None) from error
         raise
     try:
-        yield _given(_fields(form.multi_items()))
+        yield {
+            name: Upload(value.file, allowance) if isinstance(value, UploadFile) else value
+            for name, value in _given(_fields(form.multi_items())).items()
+        }
     finally:
         await form.close()

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 from vevo2.errors import CancelledError, GenerationError, InputError, Vevo2Error
 from vevo2.named_voices import NameTakenError, NoSuchVoiceError
 
+RETRY_SECONDS = 2
 _STATUSES = (
     (NoSuchVoiceError, 404),
     (NameTakenError, 409),
@@ -44,6 +45,11 @@ class Refusal(HTTPException):
 
     def response(self) -> JSONResponse:
         return JSONResponse(self.content(), self.status_code, self.headers)
+
+
+def busy(message: str) -> Refusal:
+    headers = {"Retry-After": str(RETRY_SECONDS)}
+    return Refusal(429, f"{message}: try again shortly", None, "rate_limit_exceeded", headers)
 
 
 def refusal_for(error: Exception) -> Refusal:

@@ -3,32 +3,31 @@
 from functools import lru_cache
 from pathlib import Path
 
-from starlette.datastructures import UploadFile
-
 from vevo2 import Voice, voice_names
 from vevo2.audio.clip import Clip
 from vevo2.audio.reading import read_file
 from vevo2.audio.units import WINDOW_SECONDS
 from vevo2.errors import InputError
 from vevo2.orders import FieldError, blaming
+from vevo2.server.bodies import Upload
 from vevo2.voice import read_saved, with_transcript
 
 VOICES_KEPT = 32
 
 
-def upload(field: str, value: object) -> UploadFile:
-    if not isinstance(value, UploadFile):
+def upload(field: str, value: object) -> Upload:
+    if not isinstance(value, Upload):
         raise FieldError(field, f"{field} must be an uploaded file")
     return value
 
 
-def recording(field: str, file: UploadFile) -> Clip:
+def recording(field: str, file: Upload) -> Clip:
     with blaming(field):
-        return read_file(file.file, f"the {field.replace('_', ' ')}")
+        return read_file(file.file, f"the {field.replace('_', ' ')}", file.allowance.admit)
 
 
-def voice_source(field: str, value: object) -> UploadFile | Path:
-    if isinstance(value, UploadFile):
+def voice_source(field: str, value: object) -> Upload | Path:
+    if isinstance(value, Upload):
         return value
     if isinstance(value, dict) and value.keys() == {"id"}:  # OpenAI's form for a custom voice
         value = value["id"]
@@ -45,16 +44,18 @@ def _shared_voice(path: Path, _version: object) -> Voice:
     return read_saved(path, path.stem)
 
 
-def voice(field: str, source: UploadFile | Path, transcript: str | None) -> Voice:
+def voice(field: str, source: Upload | Path, transcript: str | None) -> Voice:
     with blaming(field):
-        if isinstance(source, UploadFile):
+        if isinstance(source, Upload):
             clip = recording(field, source)
             if transcript and clip.seconds > WINDOW_SECONDS:  # Voice would only log it
                 raise InputError(
                     f"{clip.name} is longer than {WINDOW_SECONDS} s, so its transcript cannot be "
                     "used: shorten it, or leave the transcript out"
                 )
-            return Voice(clip, transcript)
+            made = Voice(clip, transcript)
+            source.allowance.keep(made.clip.seconds)
+            return made
         try:
             state = source.stat()
         except FileNotFoundError:

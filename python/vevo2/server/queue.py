@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import traceback
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -9,25 +10,39 @@ from typing import TypeVar
 
 from fastapi import Request
 
-from vevo2.errors import CancelledError
+from vevo2.errors import CancelledError, Vevo2Error
 from vevo2.memory import return_freed_memory
 from vevo2.orders import ORDERS_AT_ONCE
-from vevo2.server.errors import Refusal
-
-RETRY_SECONDS = 2
+from vevo2.server.allowance import Allowance, AudioBudget
+from vevo2.server.errors import Refusal, busy
 
 News = TypeVar("News")
 # Runs in a thread. It is given a way to pass news back, and the event that tells it to stop.
 Work = Callable[[Callable[[News], object], threading.Event], None]
 
 
+def _error_of(
+    work: Work[News], tell: Callable[[News], object], cancel: threading.Event
+) -> Exception | None:
+    """With no traceback, whose frames would keep the request's audio until a garbage collection."""
+    try:
+        work(tell, cancel)
+    except Exception as error:
+        if not isinstance(error, Vevo2Error | Refusal):
+            error.add_note(traceback.format_exc())  # for the log
+        error.__traceback__ = error.__cause__ = error.__context__ = None
+        return error
+    return None
+
+
 class Place:
     """One request's place in the queue."""
 
-    def __init__(self, request: Request, threads: ThreadPoolExecutor) -> None:
+    def __init__(self, request: Request, threads: ThreadPoolExecutor, budget: AudioBudget) -> None:
         self._request, self._threads = request, threads
         self._cancel = threading.Event()
-        self._started: tuple[Future[None], asyncio.Task[None]] | None = None
+        self.allowance = Allowance(budget, self._cancel)
+        self._started: tuple[Future[Exception | None], asyncio.Task[None]] | None = None
 
     async def run(self, work: Work[News]) -> AsyncIterator[News]:
         """The work's news, and then its error if it had one. Read the request's body first."""
@@ -38,7 +53,7 @@ class Place:
         def tell(item: News | None) -> None:
             loop.call_soon_threadsafe(news.put_nowait, item)
 
-        future = self._threads.submit(work, tell, self._cancel)
+        future = self._threads.submit(_error_of, work, tell, self._cancel)
         future.add_done_callback(lambda _: tell(None))
         future.add_done_callback(lambda _: return_freed_memory())
         self._started = future, asyncio.create_task(self._stop_when_client_leaves(future))
@@ -46,9 +61,10 @@ class Place:
             yield item
         if future.cancelled():
             raise CancelledError("the client left")
-        future.result()
+        if error := future.result():
+            raise error
 
-    async def _stop_when_client_leaves(self, future: Future[None]) -> None:
+    async def _stop_when_client_leaves(self, future: Future[Exception | None]) -> None:
         while (await self._request.receive())["type"] != "http.disconnect":
             pass
         self._cancel.set()
@@ -58,14 +74,16 @@ class Place:
         """Returns when the thread is done with the request's files."""
         self._cancel.set()
         if self._started:
-            future, watcher = self._started
+            (future, watcher), self._started = self._started, None
             watcher.cancel()
             if not future.cancel() and not future.done():
                 await asyncio.gather(asyncio.wrap_future(future), return_exceptions=True)
+        self.allowance.release()
 
 
 class Queue:
-    def __init__(self, most_waiting: int) -> None:
+    def __init__(self, most_waiting: int, audio_minutes: int) -> None:
+        self._budget = AudioBudget(audio_minutes)
         self._threads = ThreadPoolExecutor(ORDERS_AT_ONCE, "vevo2-request")
         self.capacity = ORDERS_AT_ONCE + most_waiting
         self.taken = 0
@@ -74,14 +92,9 @@ class Queue:
     async def place(self, request: Request) -> AsyncIterator[Place]:
         """From before the upload until the reply is sent, so it bounds disk and memory too."""
         if self.taken >= self.capacity:
-            raise Refusal(
-                429,
-                f"the server is busy with {self.taken} requests: try again shortly",
-                code="rate_limit_exceeded",
-                headers={"Retry-After": str(RETRY_SECONDS)},
-            )
+            raise busy(f"the server is busy with {self.taken} requests")
         self.taken += 1
-        place = Place(request, self._threads)
+        place = Place(request, self._threads, self._budget)
         try:
             yield place
         finally:

@@ -79,7 +79,9 @@ class _Parts:
 
 
 def _whole(stream: AudioStream, extension: str) -> Sound:
-    return Sound(stream.encoded(extension), stream.report, is_whole=True)
+    with io.BytesIO() as file:  # closed, since the encoder's cycles of references would keep it
+        stream.write(file, extension)
+        return Sound(file.getvalue(), stream.report, is_whole=True)
 
 
 class Rendering:

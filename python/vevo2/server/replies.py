@@ -2,10 +2,12 @@
 
 import base64
 import json
+import traceback
 from collections.abc import AsyncIterator, Collection, Iterator
 from dataclasses import asdict, dataclass
 
 from fastapi.responses import StreamingResponse
+from starlette.types import Send
 
 from vevo2.errors import CancelledError
 from vevo2.orders import FieldError
@@ -78,6 +80,18 @@ async def _events(news: AsyncIterator[News]) -> AsyncIterator[bytes]:
     yield _event("speech.audio.done", usage=usage, seed=str(report.seed))
 
 
+class _Stream(StreamingResponse):
+    async def stream_response(self, send: Send) -> None:
+        """When a client leaves, the error's traceback must not keep the sound that was unsent."""
+        try:
+            await super().stream_response(send)
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+        finally:
+            del self.body_iterator
+
+
 @dataclass(frozen=True)
 class Reply:
     audio_format: str
@@ -96,13 +110,13 @@ class Reply:
 
     async def response(self, news: AsyncIterator[News]) -> StreamingResponse:
         if self.stream_format == "progress":
-            return StreamingResponse(_events(news), media_type="text/event-stream")
+            return _Stream(_events(news), media_type="text/event-stream")
         # Until there is sound, a failure can still have its own status.
         while not isinstance(first := await anext(news), Sound):
             pass
         sounds, headers = _sounds(first, news), {"X-Seed": str(first.report.seed)}
         if self.stream_format == "sse":
-            return StreamingResponse(_events(sounds), 200, headers, "text/event-stream")
+            return _Stream(_events(sounds), 200, headers, "text/event-stream")
         if first.is_whole:
             headers["Content-Length"] = str(len(first.content))
-        return StreamingResponse(_bytes(sounds), 200, headers, MEDIA_TYPES[self.audio_format])
+        return _Stream(_bytes(sounds), 200, headers, MEDIA_TYPES[self.audio_format])
