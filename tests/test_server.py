@@ -305,6 +305,14 @@ def test_saved_voices(server, model):
     assert names() == ["john", "ljspeech"]
 
 
+@pytest.mark.parametrize("name", ["Mom’s voice", "Dr. Smith", "राम", "Jose\u0301"])
+def test_a_voice_goes_by_its_name_as_it_was_typed(server, name):
+    client = server.client()
+    client.audio.voices.create(name=name, audio_sample=UPLOAD, consent="")
+    assert client.audio.speech.create(**speech(voice=name)).content
+    assert client.audio.voices.delete(name).deleted
+
+
 def test_models(server):
     assert [model.id for model in server.client().models.list()] == ["mini", "vevo2"]
     assert server.client().models.retrieve("mini").object == "model"

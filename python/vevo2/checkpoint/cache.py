@@ -4,7 +4,6 @@ A file is the engine's image of the stage, and then a checksum of that and of al
 from. It is mapped and used where it lies, so processes share one copy.
 """
 
-import glob
 import mmap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -17,7 +16,7 @@ from vevo2 import _engine
 from vevo2.arrays import Bytes
 from vevo2.checkpoint.table import TABLE_VERSION, Entry
 from vevo2.device import Device
-from vevo2.files import PARTIAL_SUFFIX, cache_folder, replacing
+from vevo2.files import cache_folder, replacing
 from vevo2.options import STORAGE_TYPES
 
 CHUNK = 8 << 20  # bytes that are hashed or written at once: whole huge pages
@@ -77,10 +76,6 @@ class CacheFile:
     def write(self, weights: _engine.Weights, check: Callable[[], None]) -> None:
         """Replaces the file and never changes it, since other processes may be using it."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        for abandoned in self.path.parent.glob(
-            f".{glob.escape(self.path.name[:50])}.*{PARTIAL_SUFFIX}"
-        ):
-            abandoned.unlink()
         with replacing(self.path) as partial, partial.open("wb") as file:
             digests = []
             for offset in range(0, weights.bytes, CHUNK):

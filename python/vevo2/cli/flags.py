@@ -67,7 +67,8 @@ class ModelFlags:
     storage: Annotated[
         str | None,
         Option(
-            metavar="TYPE", help="f32, f16, bf16, q8_0 or q4_0; or by stage: ar=q4_0,flow=bf16."
+            metavar="TYPE",
+            help="f32, f16, bf16, q8_0, q8_h or q4_0; or by stage: ar=q4_0,flow=bf16.",
         ),
     ] = None
     threads: Annotated[int | None, Option(help="By default, the physical cores.")] = None
@@ -128,10 +129,10 @@ class RenderFlags:
     ]
     sampling: SamplingFlags
     loading: ModelFlags
-    quality: Annotated[str, Option(metavar="default|fast", help="fast takes fewer steps.")] = (
-        FlowOptions.quality
-    )
-    steps: Annotated[int | None, Option(help="Flow steps; 32 at the default quality.")] = None
+    quality: Annotated[
+        str, Option(metavar="default|fast|upstream", help="Which flow steps to take.")
+    ] = FlowOptions.quality
+    steps: Annotated[int | None, Option(help="How many, in place of the quality's own.")] = None
     guidance: Annotated[float, Option(help="Flow guidance; 0 is off.")] = FlowOptions.guidance
     json: Json = False
 

@@ -31,10 +31,9 @@ def voice_source(field: str, value: object) -> Upload | Path:
         return value
     if isinstance(value, dict) and value.keys() == {"id"}:  # OpenAI's form for a custom voice
         value = value["id"]
-    named = voice_names.every()
-    if isinstance(value, str) and (path := named.get(value.strip().casefold())):
+    if isinstance(value, str) and (path := voice_names.find(value)):
         return path
-    names = ", ".join(path.stem for path in named.values())
+    names = ", ".join(path.stem for path in voice_names.every().values())
     raise FieldError(field, f"there is no voice {value!r:.80}; the voices are {names}")
 
 
@@ -48,12 +47,12 @@ def voice(field: str, source: Upload | Path, transcript: str | None) -> Voice:
     with blaming(field):
         if isinstance(source, Upload):
             clip = recording(field, source)
-            if transcript and clip.seconds > WINDOW_SECONDS:  # Voice would only log it
+            made = Voice(clip, transcript)
+            if transcript and made.transcript is None:  # Voice only logs it
                 raise InputError(
                     f"{clip.name} is longer than {WINDOW_SECONDS} s, so its transcript cannot be "
                     "used: shorten it, or leave the transcript out"
                 )
-            made = Voice(clip, transcript)
             source.allowance.keep(made.clip.seconds)
             return made
         try:

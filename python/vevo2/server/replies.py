@@ -76,8 +76,9 @@ async def _events(news: AsyncIterator[News]) -> AsyncIterator[bytes]:
     assert report is not None
     usage = {"input_tokens": report.prompt_tokens, "output_tokens": report.new_tokens}
     usage["total_tokens"] = sum(usage.values())
+    pitch = {"pitch_shift": report.pitch_shift, "pitch_rule": report.pitch_rule}
     # As a string, because JavaScript's numbers lose a long seed's last digits.
-    yield _event("speech.audio.done", usage=usage, seed=str(report.seed))
+    yield _event("speech.audio.done", usage=usage, seed=str(report.seed), **pitch)
 
 
 class _Stream(StreamingResponse):
