@@ -15,9 +15,10 @@ from measuring import Limits, Targets, medians, parser_for, run_cli, seconds_of
 from vevo2.job import Job
 from vevo2.stages.ar import ArRuntime, Request
 
+PEER_STORAGE = {"q8_h": "q8_0", "q4_0": "q4_0"}  # its type with as many bits as ours
 RESIDENT = """
 import sys, psutil, vevo2
-model = vevo2.load(sys.argv[1], storage="q8_0")
+model = vevo2.load(sys.argv[1], device="cpu")
 model.generate_content_style("Hello.", options=vevo2.GenerationOptions(max_new_tokens=20))
 print(psutil.Process().memory_info().rss / 1e9)
 """
@@ -34,11 +35,11 @@ class Case:
 
 
 CASES = (
-    Case("decode after 256, q8_0", "q8_0", 256, 125, 2),
+    Case("decode after 256, q8_h", "q8_h", 256, 125, 2),
     Case("decode after 256, q4_0", "q4_0", 256, 125, 2),
-    Case("prefill of 256, q8_0", "q8_0", 256, 0, 2),
-    Case("decode after 2,000, q8_0", "q8_0", 2000, 125, 1.8),
-    Case("decode of 8 sequences, q8_0", "q8_0", 256, 125, 4, sequences=8),
+    Case("prefill of 256, q8_h", "q8_h", 256, 0, 3),
+    Case("decode after 2,000, q8_h", "q8_h", 2000, 125, 1.8),
+    Case("decode of 8 sequences, q8_h", "q8_h", 256, 125, 4, sequences=8),
 )
 
 
@@ -77,10 +78,10 @@ def main() -> None:
     targets, limits, threads = Targets(), Limits(arguments.threads), arguments.threads
     ours = {
         storage: vevo2.load(arguments.checkpoint, storage=storage, threads=threads).ar
-        for storage in ("q8_0", "q4_0")
+        for storage in PEER_STORAGE
     }
     with tempfile.TemporaryDirectory() as folder:
-        paths = write_models(ours["q8_0"], Path(folder))
+        paths = write_models(ours["q8_h"], Path(folder))
         peers = {storage: Peer(path, threads) for storage, path in paths.items()}
         for case in CASES:
             ar = ours[case.storage]
@@ -93,7 +94,7 @@ def main() -> None:
                 f"llama.cpp {storage}, flash attention {'on' if flash else 'off'}": partial(
                     peer_rate, peers[storage], ids, case, flash
                 )
-                for storage in ([case.storage] if case.new_tokens else peers)
+                for storage in ([PEER_STORAGE[case.storage]] if case.new_tokens else peers)
                 for flash in (False, True)
             }
             rivals = {"vevo2": partial(our_rate, ar, prompts, case), **settings}
@@ -103,7 +104,7 @@ def main() -> None:
             targets.at_least(f"{case.name}, times llama.cpp", rates["vevo2"] / best, case.target)
 
     resident = subprocess.check_output([sys.executable, "-c", RESIDENT, arguments.checkpoint])
-    targets.at_most("AR alone at q8_0, resident GB", float(resident), 1.0)
+    targets.at_most("AR alone, resident GB", float(resident), 1.0)
     first_token = ["tokens", "Hello.", "--max-new-tokens", 1, "--model", arguments.checkpoint]
     start_up = medians({"": lambda: run_cli(first_token)[1]}, arguments.runs)[""]
     targets.at_most("a new process that gives one token, s", start_up, 1.5)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import vevo2
 from measuring import Limits, Targets, run_cli
-from vevo2.device import thread_count
+from vevo2.cores import thread_count
+from vevo2.stages.schedule import GRIDS
 
 SENTENCES = (Path(__file__).parents[1] / "tests/data/sentences.txt").read_text().splitlines()
 VOICES = "john", "ljspeech"
@@ -18,10 +19,14 @@ FLOW_SHARE = 0.9  # of the batch's time: past this, nothing else is left to gain
 
 
 def flow_operations(sizes: dict[str, int], voice: vevo2.Voice, audio: vevo2.Audio) -> float:
-    """In the layers' products and attention, for 32 steps with and without the voice."""
+    """In the layers' products and attention, for each step with and without the voice."""
     width, own = sizes["width"], 50 * audio.seconds
     passes = own + 50 * voice.timbre.seconds, own
-    return 32 * sizes["layers"] * sum(2 * n * (16 * width**2 + 2 * n * width) for n in passes)
+    return (
+        GRIDS["default"].steps
+        * sizes["layers"]
+        * sum(2 * n * (16 * width**2 + 2 * n * width) for n in passes)
+    )
 
 
 def main() -> None:

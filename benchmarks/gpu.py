@@ -71,7 +71,7 @@ def time_decoding(checkpoint: str, device: str, runs: int, folder: Path, targets
 def main() -> None:
     parser = job_parser(__doc__, runs=5)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--steps", type=int, default=32, help="fewer, to try the script out")
+    parser.add_argument("--steps", type=int, help="fewer, to try the script out")
     arguments, targets = parser.parse_args(), Targets()
     checkpoint, device = arguments.checkpoint, devices.resolve(arguments.device)
     print(device, devices.cpu().description, devices.gpus()[device].description, sep=", ")

@@ -73,7 +73,7 @@ def main() -> None:
 
     for name, calls, precision, work in (
         ("Whisper", hearing, "int16", operations(whisper, POSITIONS) + attention / 1e9),
-        ("Vocos", speaking, "int8", operations(vocoder, MEL_FRAMES)),
+        ("Vocos", speaking, "int16", operations(vocoder, MEL_FRAMES)),
     ):
         for call in calls.values():
             call()

@@ -13,7 +13,7 @@ TEXT = (
     "and watched the fishing boats return safely to the harbour."
 )
 NEW_TOKENS = 125
-TERAFLOP = 27  # at the published sizes
+STEP_TERAFLOP, OTHER_TERAFLOP = 0.78, 2  # at the published sizes: a flow step, and all else
 
 
 def job_parser(description: str | None, runs: int) -> argparse.ArgumentParser:
