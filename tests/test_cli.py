@@ -82,7 +82,7 @@ def test_tokens(mini, capsys):
 def test_info(capsys):
     run(["info", "--model", "mini", "--storage", "ar=q4_0, flow=F16", "--threads", "1", "--json"])
     facts = json.loads(capsys.readouterr().out)
-    assert facts["storage"] == {"ar": "q4_0", "whisper": "f16", "flow": "f16", "vocoder": "q8_0"}
+    assert facts["storage"] == {"ar": "q4_0", "whisper": "f16", "flow": "f16", "vocoder": "f16"}
     assert (facts["threads"], facts["ar"]["hidden_size"]) == (1, 256)
     assert run(["info"]) == 0
     assert facts["kernels"] in capsys.readouterr().out
