@@ -22,7 +22,9 @@ CLIP_SECONDS, MEL_FRAMES = 6, 500
 
 class TorchVocos:
     def __init__(self, vocoder: Vocoder, dtype: torch.dtype) -> None:
-        self._weights = {name: x.to(dtype) for name, x in load_file(vocoder.files()[0]).items()}
+        self._weights = {
+            name: x.to(dtype) for name, x in load_file(vocoder.files(vocoder.source)[0]).items()
+        }
         self._layers, self._dtype = vocoder.config.layers, dtype
 
     def _layer(self, name: str) -> tuple[torch.Tensor, torch.Tensor]:
@@ -66,7 +68,9 @@ def main() -> None:
     hearing = {"vevo2": partial(whisper.encode, samples, Job())}
     speaking = {"vevo2": partial(vocoder.decode, mel, Job())}
     for name, dtype in PRECISIONS.items():
-        encoder = WhisperModel.from_pretrained(whisper.files()[0].parent, dtype=dtype).encoder
+        encoder = WhisperModel.from_pretrained(
+            whisper.files(whisper.source)[0].parent, dtype=dtype
+        ).encoder
         hearing[name] = partial(encoder, torch.from_numpy(whisper_mel(samples).T)[None].to(dtype))
         speaking[name] = partial(TorchVocos(vocoder, dtype), torch.from_numpy(mel))
     attention = 4 * POSITIONS**2 * pipeline.content_style.whisper_width * whisper.config.layers
