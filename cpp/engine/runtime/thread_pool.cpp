@@ -1,6 +1,7 @@
 #include "runtime/thread_pool.h"
 
 #include <chrono>
+#include <utility>
 
 #include "runtime/error.h"
 
