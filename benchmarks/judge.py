@@ -10,6 +10,7 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor, logg
 
 from vevo2.arrays import Floats
 from vevo2.audio import cutting
+from vevo2.audio.envelope import frame_powers
 from vevo2.audio.level import levelled
 from vevo2.audio.mel import WHISPER_RATE, to_whisper_rate
 from vevo2.audio.units import FRAME_RATE, HOP
@@ -48,6 +49,6 @@ class Judge:
         return self._word_errors(texts, self._transcribe(waves))
 
     def long_error_rate(self, text: str, wave: Floats) -> float:
-        cuts = cutting.cuts_at_pauses(cutting.frame_powers(wave), LONGEST_HEARD)
+        cuts = cutting.cuts_at_pauses(frame_powers(wave), LONGEST_HEARD)
         pieces = [wave[first * HOP : last * HOP] for first, last in pairwise(cuts)]
         return self._word_errors([text], [" ".join(self._transcribe(pieces))])

@@ -10,7 +10,8 @@ from scipy.signal import correlate
 import vevo2
 from support import RATE, SENTENCES, VOICES, decibels, quick, seeded, tone, transcript_of
 from test_loudness import speech_decibels
-from vevo2.audio import cutting, pitch
+from vevo2.audio import pitch
+from vevo2.audio.envelope import frame_powers
 from vevo2.options import FlowOptions
 from vevo2.stages.schedule import schedule
 
@@ -115,7 +116,7 @@ def test_timed_lyrics_are_sung_at_their_times(mini, speech):
         melody[second * RATE :][: len(speech)] = speech
     audio = mini.sing(f"[00:02]{words}\n[00:40]{words}", (melody, RATE), **quick())
     assert len(audio.samples) == len(melody)
-    sounding = np.flatnonzero(cutting.frame_powers(audio.samples)) / 50
+    sounding = np.flatnonzero(frame_powers(audio.samples)) / 50
     assert sounding[0] == pytest.approx(2, abs=0.15)
     assert sounding[sounding > 10][0] == pytest.approx(40, abs=0.15)
 

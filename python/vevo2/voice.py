@@ -17,7 +17,7 @@ from vevo2.errors import AudioError, InputError
 from vevo2.files import PathLike
 from vevo2.text.cleaning import check_text, clean
 from vevo2.text.splitting import speaking_seconds
-from vevo2.voice_file import is_saved_voice as is_saved_voice
+from vevo2.voice_file import is_saved_voice
 
 if TYPE_CHECKING:
     from vevo2.model import Model

@@ -11,11 +11,11 @@ from vevo2.audio.envelope import (
     PAUSE_LEVEL,
     SILENT_LEVEL,
     above,
+    frame_powers,
     loudest_phrase,
     runs,
     smoothed,
 )
-from vevo2.audio.envelope import frame_powers as frame_powers
 from vevo2.audio.units import FRAME_RATE, FRAMES_PER_CODE, HOP
 
 PAUSE_FRAMES = 11  # longer than the closure of a stop consonant

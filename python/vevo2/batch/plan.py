@@ -16,7 +16,8 @@ from vevo2.errors import InputError, Vevo2Error, one_line
 from vevo2.files import user_path
 from vevo2.orders import RECORDINGS, TASKS, VOICES, Order
 from vevo2.text_files import read_text_file
-from vevo2.voice import as_voice, is_saved_voice, read_saved, with_transcript
+from vevo2.voice import as_voice, read_saved, with_transcript
+from vevo2.voice_file import is_saved_voice
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from vevo2.arrays import Codes, Floats
 from vevo2.audio import cutting
 from vevo2.audio.chroma import estimate_tuning
 from vevo2.audio.clip import Clip
+from vevo2.audio.envelope import frame_powers
 from vevo2.audio.level import following, gain_for
 from vevo2.audio.units import FRAME_RATE, FRAMES_PER_CODE, HOP, WINDOW_SECONDS
 from vevo2.job import Job
@@ -57,7 +58,7 @@ def _shared_tuning(source: Clip, windows: list[Window]) -> float | None:
 def encode(pipeline: Pipeline, source: Clip, job: Job) -> Codes:
     if source.seconds <= WINDOW_SECONDS:
         return pipeline.content_style_codes(source, job)
-    windows = plan_windows(cutting.frame_powers(source.samples), WINDOW_FRAMES)
+    windows = plan_windows(frame_powers(source.samples), WINDOW_FRAMES)
     tuning, own = _shared_tuning(source, windows), []
     for window in windows:
         codes = pipeline.content_style_codes(
@@ -96,7 +97,7 @@ def convert(
     shift, job.report.pitch_rule = shift_toward(voice, source, pitch_shift, job)
     job.report.pitch_shift = shift
     prompt = pipeline.flow_prompt(voice, job)
-    powers = cutting.frame_powers(source.samples)
+    powers = frame_powers(source.samples)
     wanted = powers * gain_for(powers) * cutting.silence_gate(powers)
     # With its prompt, a window is no longer than the clips that the flow model learnt on.
     windows = plan_windows(powers, WINDOW_FRAMES - len(prompt.mel))

@@ -8,7 +8,7 @@ import numpy as np
 from vevo2.arrays import Floats
 from vevo2.audio import cutting
 from vevo2.audio.clip import Clip
-from vevo2.audio.envelope import without_knocks
+from vevo2.audio.envelope import frame_powers, without_knocks
 from vevo2.audio.level import TARGET_RMS, gain_for, speech_levelled, speech_rms
 from vevo2.audio.reading import SHORTEST_SECONDS
 from vevo2.audio.units import FRAME_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
@@ -57,7 +57,7 @@ class Score:
         """Each line's RMS: as loud beside the others as its melody is."""
         if len(self.lines) == 1:
             return [TARGET_RMS]
-        powers = [cutting.frame_powers(line.melody.samples) for line in self.lines]
+        powers = [frame_powers(line.melody.samples) for line in self.lines]
         gain = gain_for(np.concatenate(powers))
         return [speech_rms(without_knocks(line) * gain) for line in powers]
 
@@ -65,7 +65,7 @@ class Score:
         first = round(line.start * FRAME_RATE)
         last = self.melody.frames if line.end is None else round(line.end * FRAME_RATE)
         clip = self.melody.between(first, last)
-        powers = cutting.frame_powers(clip.samples)
+        powers = frame_powers(clip.samples)
         if clip.seconds < SHORTEST_SECONDS or not powers.any():
             raise InputError(
                 f"the line {line.text[:60]!r} starts at {line.start:.1f} s, and {self.melody.name} "
@@ -123,7 +123,7 @@ def perform(
     for index, (_, codes) in enumerate(sung):
         wave = pipeline.wave(prompt, codes, job, index)
         if score.is_timed:
-            first, last = cutting.sounding_span(cutting.frame_powers(wave))
+            first, last = cutting.sounding_span(frame_powers(wave))
             wave = wave[first * HOP : last * HOP]
         rest = max(0, round(score.lines[index].start * HOP * score.stretch) - written)
         written += rest + len(wave)

@@ -7,6 +7,7 @@ import numpy as np
 
 from vevo2.arrays import Codes, Floats
 from vevo2.audio import cutting
+from vevo2.audio.envelope import frame_powers
 from vevo2.audio.level import speech_levelled
 from vevo2.audio.units import CODE_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.errors import InputError
@@ -76,7 +77,7 @@ def render_parts(
     """One text's parts, each with its pause. The model's own silences give way to even ones."""
     for index, (utterance, codes) in enumerate(spoken):
         wave = pipeline.wave(prompt, codes, job, index)
-        first, last = cutting.sounding_span(cutting.frame_powers(wave))
+        first, last = cutting.sounding_span(frame_powers(wave))
         wave = wave[first * HOP if index else 0 : last * HOP if utterance.pause else None]
         pause = round(utterance.pause * SAMPLE_RATE)
         yield np.pad(speech_levelled(cutting.faded(wave)), (0, pause))
