@@ -12,8 +12,8 @@ import numpy as np
 import vevo2
 from llama_peer import Peer, write_models
 from measuring import Limits, Targets, medians, parser_for, run_cli, seconds_of
-from vevo2.job import Job
-from vevo2.stages.ar import ArRuntime, Request
+from vevo2.runtime.job import Job
+from vevo2.stages.ar import ArRequest, ArRuntime
 
 PEER_STORAGE = {"q8_h": "q8_0", "q4_0": "q4_0"}  # its type with as many bits as ours
 RESIDENT = """
@@ -57,7 +57,7 @@ def our_rate(ar: ArRuntime, prompts: list[vevo2.PromptParts], case: Case) -> flo
         options = vevo2.GenerationOptions(min_new_tokens=tokens, max_new_tokens=tokens)
         if len(prompts) == 1:
             return seconds_of(lambda: ar.generate_content_style(prompts[0], options))
-        batch = [Request(ar.prompt_ids(prompt), i, tokens) for i, prompt in enumerate(prompts)]
+        batch = [ArRequest(ar.prompt_ids(prompt), i, tokens) for i, prompt in enumerate(prompts)]
         return seconds_of(lambda: ar.run(batch, Job(options)))
 
     request(1)

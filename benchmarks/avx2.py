@@ -9,12 +9,13 @@ from functools import partial
 
 from measuring import Targets, medians, seconds_of
 from standard_job import StandardJob, job_parser
-from vevo2 import _engine, devices
+from vevo2 import _engine
+from vevo2.runtime import backends
 
 
 def main() -> None:
     arguments = job_parser(__doc__, runs=1).parse_args()
-    if "AVX512" in devices.cpu().features:
+    if "AVX512" in backends.cpu().features:
         sys.exit(__doc__)
     job, rivals = StandardJob(arguments), {}
     for kernels in _engine.kernel_sets():

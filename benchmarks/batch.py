@@ -9,7 +9,7 @@ from pathlib import Path
 
 import vevo2
 from measuring import Limits, Targets, run_cli
-from vevo2.cores import thread_count
+from vevo2.runtime.cores import thread_count
 from vevo2.stages.schedule import GRIDS
 
 SENTENCES = (Path(__file__).parents[1] / "tests/data/sentences.txt").read_text().splitlines()

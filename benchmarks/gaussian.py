@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.fft import dctn
 
-from vevo2.arrays import Floats
 from vevo2.audio.mel import flow_mel
+from vevo2.common.arrays import Floats
 from vevo2.options import FlowOptions
 from vevo2.stages.schedule import schedule
 

@@ -11,9 +11,9 @@ from safetensors.numpy import save_file
 import vevo2
 from measuring import Targets, medians, seconds_of
 from standard_job import StandardJob, job_parser
-from vevo2 import devices
-from vevo2.check import TOLERANCES, compare, relative_error
-from vevo2.job import Job
+from vevo2.pipeline.self_check import TOLERANCES, compare, relative_error
+from vevo2.runtime import backends
+from vevo2.runtime.job import Job
 
 WHISPER_LAYERS = {1024: 24, 384: 4}  # by width
 
@@ -54,7 +54,7 @@ def time_decoding(checkpoint: str, device: str, runs: int, folder: Path, targets
     paths = write_models(vevo2.load(checkpoint, "cpu").ar, folder)
     for storage in "bf16", "q8_0":
         case = Case(f"decode after 256, {storage}", storage, 256, 125, 1.5)
-        peer = Peer(paths[storage], 1, devices.gpus()[device].name)
+        peer = Peer(paths[storage], 1, backends.gpus()[device].name)
         with vevo2.load(checkpoint, device, storage) as model:
             prompts = [prompt_of(model.ar, case.prompt_tokens, 0)]
             ids = [model.ar.prompt_ids(prompts[0])]
@@ -73,8 +73,8 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--steps", type=int, help="fewer, to try the script out")
     arguments, targets = parser.parse_args(), Targets()
-    checkpoint, device = arguments.checkpoint, devices.resolve(arguments.device)
-    print(device, devices.cpu().description, devices.gpus()[device].description, sep=", ")
+    checkpoint, device = arguments.checkpoint, backends.resolve(arguments.device)
+    print(device, backends.cpu().description, backends.gpus()[device].description, sep=", ")
     with tempfile.TemporaryDirectory() as folder:
         write_seeded_whisper(checkpoint, Path(folder))
         load = partial(vevo2.load, checkpoint, threads=arguments.threads, whisper=folder)

@@ -8,12 +8,12 @@ import jiwer
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
 
-from vevo2.arrays import Floats
 from vevo2.audio import cutting
 from vevo2.audio.envelope import frame_powers
 from vevo2.audio.level import levelled
 from vevo2.audio.mel import WHISPER_RATE, to_whisper_rate
 from vevo2.audio.units import FRAME_RATE, HOP
+from vevo2.common.arrays import Floats
 
 SENTENCES = (Path(__file__).parents[1] / "tests/data/sentences.txt").read_text().splitlines()
 LONGEST_HEARD = 20 * FRAME_RATE

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from vevo2.cores import thread_count
+from vevo2.runtime.cores import thread_count
 
 os.environ.setdefault("VEVO2_DEVICE", "cpu")  # the peers and the limits are the CPU's
 

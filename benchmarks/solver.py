@@ -10,10 +10,10 @@ import gaussian
 import vevo2
 from judge import SENTENCES
 from measuring import Targets
-from vevo2.arrays import Codes
 from vevo2.audio.reading import read_audio
-from vevo2.job import Job
+from vevo2.common.arrays import Codes
 from vevo2.options import QUALITIES, FlowOptions
+from vevo2.runtime.job import Job
 
 CONVERGED_STEPS = 64
 LAST_CODES = 40  # of a recording

@@ -12,7 +12,7 @@ import vevo2
 from measuring import Limits, Targets, medians, parser_for, seconds_of
 from vevo2.audio import units
 from vevo2.audio.mel import whisper_mel
-from vevo2.job import Job
+from vevo2.runtime.job import Job
 from vevo2.stages.vocoder import Vocoder
 from vevo2.stages.whisper import POSITIONS, Whisper
 

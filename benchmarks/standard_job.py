@@ -37,7 +37,7 @@ class StandardJob:
     def run(
         self, model: vevo2.Model, new_tokens: int = NEW_TOKENS, **controls: Unpack[Controls]
     ) -> vevo2.Audio:
-        model._pipeline._remembered.clear()  # the job includes encoding the voice
+        model._pipeline._cached_codes.clear()  # the job includes encoding the voice
         voice = vevo2.Voice(self.arguments.voice, self.arguments.voice_text)
         options = vevo2.GenerationOptions(
             seed=0, min_new_tokens=new_tokens, max_new_tokens=new_tokens

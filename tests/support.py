@@ -11,9 +11,10 @@ import pytest
 from scipy.stats import chisquare
 
 import vevo2
-from vevo2 import _engine, devices
-from vevo2.files import mini_folder
-from vevo2.job import Job
+from vevo2 import _engine
+from vevo2.common.files import mini_folder
+from vevo2.runtime import backends
+from vevo2.runtime.job import Job
 from vevo2.sampling import ChainContext, for_one_sequence
 
 DATA = Path(__file__).parent / "data"
@@ -22,7 +23,7 @@ SHARED = Path(__file__).parents[2] / "shared"
 MINI = mini_folder() / "checkpoint"
 SENTENCES = (DATA / "sentences.txt").read_text().splitlines()
 RATE = 24_000
-GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in devices.gpus()]
+GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in backends.gpus()]
 DEVICES = ["cpu", *GPUS]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")

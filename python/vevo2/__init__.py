@@ -21,10 +21,10 @@ from vevo2.options import GenerationOptions
 if TYPE_CHECKING:
     from vevo2 import sampling
     from vevo2.audio.sound import Audio, AudioStream
-    from vevo2.job import Report
+    from vevo2.common.report import Report
     from vevo2.model import Model, load
     from vevo2.text.prompt import PromptParts
-    from vevo2.voice import Voice
+    from vevo2.voices.voice import Voice
 
 __all__ = [
     "Audio",
@@ -55,8 +55,8 @@ _MODULES = {
     "AudioStream": "audio.sound",
     "Model": "model",
     "PromptParts": "text.prompt",
-    "Report": "job",
-    "Voice": "voice",
+    "Report": "common.report",
+    "Voice": "voices.voice",
     "load": "model",
 }
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Mapping
 from collections.abc import Sequence as _Sequence
 
-from vevo2.arrays import Bytes, Codes, Floats
+from vevo2.common.arrays import Bytes, Codes, Floats
 
 def stop_daemon_threads() -> None: ...
 def ggml_version() -> str: ...
@@ -12,7 +12,7 @@ def storage_bytes(storage: str, rows: int, columns: int, /) -> int: ...
 def convert(values: Floats, storage: str, /) -> Bytes: ...
 def apply_linear(weights: Weights, x: Floats, activation: str, /) -> Floats: ...
 def encode_whisper(
-    weights: Weights, layers: int, heads: int, mel: Floats, frames: int, caller: Caller, /
+    weights: Weights, layers: int, heads: int, mel: Floats, frames: int, callbacks: Callbacks, /
 ) -> Floats: ...
 def encode_codes(
     weights: Weights,
@@ -20,7 +20,7 @@ def encode_codes(
     layers: int,
     chroma: Floats,
     whisper: Floats | None,
-    caller: Caller,
+    callbacks: Callbacks,
     /,
 ) -> Codes: ...
 def integrate_flow(
@@ -31,10 +31,12 @@ def integrate_flow(
     noise: Floats,
     steps: _Sequence[FlowStep],
     progress: Callable[[int], None],
-    caller: Caller,
+    callbacks: Callbacks,
     /,
 ) -> Floats: ...
-def predict_spectrum(weights: Weights, layers: int, mel: Floats, caller: Caller, /) -> Floats: ...
+def predict_spectrum(
+    weights: Weights, layers: int, mel: Floats, callbacks: Callbacks, /
+) -> Floats: ...
 
 class DeviceInfo:
     name: str
@@ -45,9 +47,9 @@ class DeviceInfo:
 
 class Device:
     def __init__(self, name: str, threads: int, kernel_set: str, /) -> None: ...
-    def set_threads(self, threads: int, caller: Caller, /) -> None: ...
+    def set_threads(self, threads: int, callbacks: Callbacks, /) -> None: ...
 
-class Caller:
+class Callbacks:
     def __init__(
         self,
         poll: Callable[[], None],
@@ -128,7 +130,7 @@ class GenerationRequest:
         sampling: SamplerOptions,
         max_new_tokens: int,
         whole_vocabulary: bool,
-        caller: Caller,
+        callbacks: Callbacks,
         /,
     ) -> None: ...
 
@@ -151,4 +153,4 @@ class Generator:
     def __init__(self, weights: Weights, config: Qwen2Config, speech_ids: Codes) -> None: ...
     def submit(self, requests: _Sequence[GenerationRequest], /) -> list[Sequence]: ...
     def run(self) -> None: ...
-    def logits(self, ids: Codes, caller: Caller, /) -> Floats: ...
+    def logits(self, ids: Codes, callbacks: Callbacks, /) -> Floats: ...

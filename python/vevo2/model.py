@@ -7,17 +7,14 @@ from typing import Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vevo2.arrays import Codes, checked_codes
 from vevo2.audio.reading import AudioSource, read_audio
 from vevo2.audio.sound import Audio, AudioStream
 from vevo2.audio.units import CODE_RATE, WINDOW_SECONDS
 from vevo2.checkpoint.exported import ExportedModel
 from vevo2.checkpoint.sources import Folder, Source, find_model
-from vevo2.device import Device
+from vevo2.common.arrays import Codes, checked_codes
+from vevo2.common.files import PathLike
 from vevo2.errors import AudioError, InputError
-from vevo2.files import PathLike
-from vevo2.job import Job
-from vevo2.loaded import Loaded, storage_for
 from vevo2.options import (
     Controls,
     GenerationOptions,
@@ -29,12 +26,15 @@ from vevo2.options import (
     check_pitch_shift,
     storage_by_stage,
 )
-from vevo2.tasks import conversion, melody, speech
-from vevo2.tasks.melody import Score
-from vevo2.tasks.pipeline import Pipeline, draw_noise
-from vevo2.tasks.utterances import Speaker, Utterance, by_text
+from vevo2.pipeline import conversion, melody, speech
+from vevo2.pipeline.lifecycle import Loaded, storage_for
+from vevo2.pipeline.melody import Score
+from vevo2.pipeline.pipeline import Pipeline, draw_noise
+from vevo2.pipeline.utterances import Utterance, UtteranceDecoder, by_text
+from vevo2.runtime.device import Device
+from vevo2.runtime.job import Job
 from vevo2.text.cleaning import check_text
-from vevo2.voice import Voice, VoiceLike, as_voice, check_fit
+from vevo2.voices.voice import Voice, VoiceLike, as_voice, check_fit
 
 LONGEST_RENDER = 120  # seconds; attention's time grows with the square of the length
 
@@ -138,7 +138,7 @@ class Model(Loaded):
         job, texts, pipeline = self._job(controls), _texts(text), self._pipeline
         timbre, manner = _voice_and_style(voice, style)
         prompt = pipeline.flow_prompt(timbre, job)
-        spoken = Speaker(pipeline.ar, job).speak(speech.plan(pipeline, texts, manner, job))
+        spoken = UtteranceDecoder(pipeline.ar, job).speak(speech.plan(pipeline, texts, manner, job))
         results = [
             AudioStream(speech.render_parts(pipeline, parts, prompt, job), job.report).join()
             for parts in by_text(spoken)
@@ -280,7 +280,7 @@ class Model(Loaded):
         """The content-style codes for a text, or for each of a list, decoded together."""
         job = self._job({"options": options, "progress": progress, **hooks})
         pipeline = self._pipeline
-        spoken = Speaker(pipeline.ar, job).speak(_plan(pipeline, text, style, melody, job))
+        spoken = UtteranceDecoder(pipeline.ar, job).speak(_plan(pipeline, text, style, melody, job))
         results = [np.concatenate([codes for _, codes in parts]) for parts in by_text(spoken)]
         return results[0] if isinstance(text, str) else results
 
@@ -295,7 +295,7 @@ class Model(Loaded):
         """The same codes, each as soon as it is drawn. A part that fails is not tried again."""
         job, pipeline = self._job({"options": options, **hooks}), self._pipeline
         check_text(text)
-        return Speaker(pipeline.ar, job).stream(_plan(pipeline, text, style, melody, job))
+        return UtteranceDecoder(pipeline.ar, job).stream(_plan(pipeline, text, style, melody, job))
 
     def render(
         self,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 from vevo2.errors import InputError
 
 if TYPE_CHECKING:
-    from vevo2.arrays import Floats
+    from vevo2.common.arrays import Floats
     from vevo2.sampling import Stage
 
 STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q8_h", "q4_0")

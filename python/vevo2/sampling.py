@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from vevo2 import _engine
-from vevo2.arrays import Codes, Floats
+from vevo2.common.arrays import Codes, Floats
 from vevo2.errors import InputError
 from vevo2.options import LARGEST_COUNT, GenerationOptions, check_range, check_sampling
 

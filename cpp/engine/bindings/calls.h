@@ -34,20 +34,20 @@ auto without_gil(Call call) {
 }
 
 // A request's hooks, as Python gives them. Any Python code that runs also sees Ctrl-C.
-struct Caller {
+struct Callbacks {
     Poll poll;
     std::shared_ptr<const Watcher> watcher;
 };
 
 // Waits for the device, and holds it throughout.
 template <class Call>
-auto on_device(Device& device, const Caller& caller, Call call) {
+auto on_device(Device& device, const Callbacks& callbacks, Call call) {
     return without_gil([&] {
         const auto poll = [&] {
             stop_if_exiting();
-            if (caller.poll) caller.poll();
+            if (callbacks.poll) callbacks.poll();
         };
-        const Turn turn(device, {poll, caller.watcher.get()});
+        const Turn turn(device, {poll, callbacks.watcher.get()});
         return call();
     });
 }

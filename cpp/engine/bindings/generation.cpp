@@ -16,9 +16,9 @@ void bind_generation(py::module_& module) {
              "context"_a);
     py::class_<GenerationRequest>(module, "GenerationRequest")
         .def(py::init([](std::vector<int32_t> prompt, SamplerOptions sampling, int max_new_tokens,
-                         bool whole_vocabulary, const Caller& caller) {
+                         bool whole_vocabulary, const Callbacks& callbacks) {
             return GenerationRequest{std::move(prompt), std::move(sampling), max_new_tokens,
-                                     whole_vocabulary, caller.watcher};
+                                     whole_vocabulary, callbacks.watcher};
         }));
     py::class_<Generation>(module, "Generation")
         .def_property_readonly("codes", [](const Generation& g) { return to_array(g.codes); })
@@ -47,9 +47,9 @@ void bind_generation(py::module_& module) {
              })
         .def("run", [](Generator& generator) { without_gil([&] { generator.run(); }); })
         .def("logits",
-             [](Generator& generator, const std::vector<int32_t>& ids, const Caller& caller) {
-                 return to_array(
-                     on_device(generator.device(), caller, [&] { return generator.logits(ids); }));
+             [](Generator& generator, const std::vector<int32_t>& ids, const Callbacks& callbacks) {
+                 return to_array(on_device(generator.device(), callbacks,
+                                           [&] { return generator.logits(ids); }));
              });
 }
 

@@ -34,20 +34,21 @@ Array<float> apply_linear(const Weights& weights, const Array<float>& x, const s
 void bind_stages(py::module_& module) {
     module.def("apply_linear", apply_linear);
 
-    module.def("encode_whisper", [](const Weights& weights, int layers, int heads,
-                                    const Array<float>& mel, int64_t frames, const Caller& caller) {
-        const Rows rows = rows_of(mel);
-        return to_array(on_device(weights.device(), caller, [&] {
-            return encode_whisper(weights, layers, heads, rows, frames);
-        }));
-    });
+    module.def("encode_whisper",
+               [](const Weights& weights, int layers, int heads, const Array<float>& mel,
+                  int64_t frames, const Callbacks& callbacks) {
+                   const Rows rows = rows_of(mel);
+                   return to_array(on_device(weights.device(), callbacks, [&] {
+                       return encode_whisper(weights, layers, heads, rows, frames);
+                   }));
+               });
 
     module.def("encode_codes",
                [](const Weights& weights, int halvings, int layers, const Array<float>& chroma,
-                  const std::optional<Array<float>>& whisper, const Caller& caller) {
+                  const std::optional<Array<float>>& whisper, const Callbacks& callbacks) {
                    const Rows pitches = rows_of(chroma);
                    const auto states = whisper ? std::optional(rows_of(*whisper)) : std::nullopt;
-                   return to_array(on_device(weights.device(), caller, [&] {
+                   return to_array(on_device(weights.device(), callbacks, [&] {
                        return encode_codes(weights, halvings, layers, pitches, states);
                    }));
                });
@@ -60,21 +61,21 @@ void bind_stages(py::module_& module) {
         .def_readonly("time", &FlowStep::time)
         .def_readonly("size", &FlowStep::size)
         .def_readonly("carry", &FlowStep::carry);
-    module.def("integrate_flow",
-               [](const Weights& weights, const FlowConfig& config, std::vector<int32_t> codes,
-                  const Array<float>& prompt, const Array<float>& noise,
-                  std::vector<FlowStep> steps, const Progress& progress, const Caller& caller) {
-                   const FlowRequest request{std::move(codes), rows_of(prompt), rows_of(noise),
-                                             std::move(steps)};
-                   return to_array(on_device(weights.device(), caller, [&] {
-                       return integrate_flow(weights, config, request, progress);
-                   }));
-               });
+    module.def("integrate_flow", [](const Weights& weights, const FlowConfig& config,
+                                    std::vector<int32_t> codes, const Array<float>& prompt,
+                                    const Array<float>& noise, std::vector<FlowStep> steps,
+                                    const Progress& progress, const Callbacks& callbacks) {
+        const FlowRequest request{std::move(codes), rows_of(prompt), rows_of(noise),
+                                  std::move(steps)};
+        return to_array(on_device(weights.device(), callbacks, [&] {
+            return integrate_flow(weights, config, request, progress);
+        }));
+    });
 
     module.def("predict_spectrum", [](const Weights& weights, int layers, const Array<float>& mel,
-                                      const Caller& caller) {
+                                      const Callbacks& callbacks) {
         const Rows rows = rows_of(mel);
-        return to_array(on_device(weights.device(), caller,
+        return to_array(on_device(weights.device(), callbacks,
                                   [&] { return predict_spectrum(weights, layers, rows); }));
     });
 }

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from vevo2.arrays import Floats
 from vevo2.audio.spectrum import filtered, power, stft
 from vevo2.audio.units import CHROMA_BINS, FFT_SIZE, HOP, SAMPLE_RATE
+from vevo2.common.arrays import Floats
 
 BIN_HERTZ = SAMPLE_RATE / FFT_SIZE
 A0_HERTZ = 27.5

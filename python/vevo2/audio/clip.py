@@ -5,8 +5,8 @@ from functools import cached_property
 
 import xxhash
 
-from vevo2.arrays import Floats
 from vevo2.audio.units import HOP, SAMPLE_RATE
+from vevo2.common.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from vevo2.arrays import Floats
 from vevo2.audio.clip import Clip
 from vevo2.audio.envelope import (
     EDGE_LEVEL,
@@ -17,6 +16,7 @@ from vevo2.audio.envelope import (
     smoothed,
 )
 from vevo2.audio.units import FRAME_RATE, FRAMES_PER_CODE, HOP
+from vevo2.common.arrays import Floats
 
 PAUSE_FRAMES = 11  # longer than the closure of a stop consonant
 SHORTEST_WINDOW = 2 * FRAME_RATE

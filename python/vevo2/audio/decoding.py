@@ -10,9 +10,9 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from vevo2.arrays import Floats
 from vevo2.audio import containers
 from vevo2.audio.containers import Span
+from vevo2.common.arrays import Floats
 from vevo2.errors import AudioError, one_line
 
 SLACK_SECONDS = 0.25  # for an encoder's delay and padding
@@ -30,9 +30,7 @@ def _open(span: Span, name: str, **options: str) -> InputContainer:
     span.seek(0)
     try:
         # With no protocol allowed, a playlist cannot make FFmpeg open another file or a URL.
-        container = av.open(
-            span, "r", options={"protocol_whitelist": "none", **options}, metadata_errors="replace"
-        )
+        container = av.open(span, "r", options={"protocol_whitelist": "none", **options})
     except (av.FFmpegError, OSError) as error:
         raise AudioError(f"{name} is not audio, or is damaged or cut short") from error
     if not container.streams.audio:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vevo2.arrays import Floats
 from vevo2.audio.units import HOP
+from vevo2.common.arrays import Floats
 
 # Of the power of the voice's loudest frame.
 PAUSE_LEVEL = 10 ** (-35 / 10)

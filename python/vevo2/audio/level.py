@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from vevo2.arrays import Floats
 from vevo2.audio.envelope import (
     PAUSE_LEVEL,
     around,
@@ -12,6 +11,7 @@ from vevo2.audio.envelope import (
     without_knocks,
 )
 from vevo2.audio.units import HOP
+from vevo2.common.arrays import Floats
 
 TARGET_RMS = 10 ** (-25 / 20)
 PEAK_LIMIT = 10 ** (-1 / 20)  # leaves room for a lossy encoder's overshoot

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vevo2.arrays import Floats
 from vevo2.audio import units
 from vevo2.audio.spectrum import filtered, power, stft
+from vevo2.common.arrays import Floats
 
 WHISPER_RATE = 16_000
 WHISPER_MELS = 80

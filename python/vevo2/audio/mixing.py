@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from vevo2.arrays import Floats
+from vevo2.common.arrays import Floats
 
 OPPOSED = -0.7  # a correlation: averaging would lose 8 dB, and wide stereo stays far above it
 TURN_SECONDS = 0.01

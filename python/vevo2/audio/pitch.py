@@ -6,10 +6,10 @@ import numpy as np
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vevo2.arrays import Floats
 from vevo2.audio.envelope import above, frame_powers, without_knocks
 from vevo2.audio.spectrum import inverse_stft, stft
 from vevo2.audio.units import HOP, SAMPLE_RATE
+from vevo2.common.arrays import Floats
 
 LOWEST_HERTZ, HIGHEST_HERTZ = 50, 1100
 SHORTEST_LAG, LONGEST_LAG = SAMPLE_RATE // HIGHEST_HERTZ, SAMPLE_RATE // LOWEST_HERTZ

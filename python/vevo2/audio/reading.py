@@ -11,13 +11,13 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
-from vevo2.arrays import Floats
 from vevo2.audio.clip import Clip
 from vevo2.audio.mixing import mono
 from vevo2.audio.sound import Audio
 from vevo2.audio.units import SAMPLE_RATE
+from vevo2.common.arrays import Floats
+from vevo2.common.files import PathLike, user_path
 from vevo2.errors import AudioError, one_line
-from vevo2.files import PathLike, user_path
 from vevo2.options import check_range
 
 # A file's path or bytes, a result, or (samples, rate).

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from vevo2.arrays import Floats
 from vevo2.audio.envelope import Mask, around, runs, smoothed
 from vevo2.audio.units import FRAME_RATE
+from vevo2.common.arrays import Floats
 
 NOTE_FRAMES, NOTE_SEMITONES = 9, 0.5
 # Under vibrato only the mean of each cycle holds still. Speech can look so too, but not for long.

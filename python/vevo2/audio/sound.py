@@ -8,13 +8,13 @@ from typing import BinaryIO, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vevo2.arrays import Floats
 from vevo2.audio import writing
 from vevo2.audio.level import levelled
 from vevo2.audio.units import SAMPLE_RATE
+from vevo2.common.arrays import Floats
+from vevo2.common.files import PathLike
+from vevo2.common.report import Report
 from vevo2.errors import OutputError
-from vevo2.files import PathLike
-from vevo2.job import Report
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vevo2.arrays import Floats
+from vevo2.common.arrays import Floats
 
 Spectrum = NDArray[np.complex64]  # [frames, bins]
 FRAMES_AT_ONCE = 32

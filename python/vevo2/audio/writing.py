@@ -9,10 +9,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from vevo2.arrays import Floats
 from vevo2.audio.units import SAMPLE_RATE
+from vevo2.common.arrays import Floats
+from vevo2.common.files import PathLike, writing_to
 from vevo2.errors import OutputError
-from vevo2.files import PathLike, writing_to
 
 # By extension: FFmpeg's container, its encoder, and the bit rate of a lossy one.
 FORMATS = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import xxhash
 
-from vevo2.orders import TEXTS, Order
+from vevo2.tasks.request import TEXTS, Order
 from vevo2.text.cleaning import clean, paragraphs
 
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from vevo2.errors import InputError, one_line
-from vevo2.orders import FIELDS
-from vevo2.text_files import decoded
+from vevo2.tasks.request import FIELDS
+from vevo2.text.text_file import decoded
 
 COLUMNS = ("task", "output", "text_file", *FIELDS)
 LARGEST_BYTES = 100_000_000

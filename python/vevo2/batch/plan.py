@@ -6,18 +6,19 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from vevo2 import Voice, voice_names
+from vevo2 import Voice
 from vevo2.batch import version_1
 from vevo2.batch.identity import ModelIdentity, RowFacts
 from vevo2.batch.manifest import Row
 from vevo2.batch.outputs import Claims, output_name
 from vevo2.batch.record import Record, checksum_of
+from vevo2.common.files import user_path
 from vevo2.errors import InputError, Vevo2Error, one_line
-from vevo2.files import user_path
-from vevo2.orders import RECORDINGS, TASKS, VOICES, Order
-from vevo2.text_files import read_text_file
-from vevo2.voice import as_voice, read_saved, with_transcript
-from vevo2.voice_file import is_saved_voice
+from vevo2.tasks.request import RECORDINGS, TASKS, VOICES, Order
+from vevo2.text.text_file import read_text_file
+from vevo2.voices import names
+from vevo2.voices.voice import as_voice, read_saved, with_transcript
+from vevo2.voices.voice_file import is_saved_voice
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Planner:
         self._inputs = {manifest}
         self._checksum = cache(self._read_checksum)
         self._voice = cache(self._check_voice)
-        self._bundled = set(voice_names.bundled().values())
+        self._bundled = set(names.bundled().values())
         self.outputs: set[str] = set()
         self.problems: dict[str, str] = {}  # by row
 
@@ -101,23 +102,23 @@ class Planner:
     def _check_voice(self, name: str, transcript: str | None) -> tuple[VoiceFile, bool] | str:
         """The file and whether it gives a style, or the problem: many rows may share either."""
         try:
-            file = VoiceFile(voice_names.resolve(_slashed(name), self._folder), transcript)
+            file = VoiceFile(names.resolve(_slashed(name), self._folder), transcript)
             self._checksum(file.path)
             return file, file.load().transcript is not None
         except InputError as error:
             return str(error)
 
     def _voices(self, order: Order, fields: Mapping[str, object]) -> dict[str, VoiceFile]:
-        names = {"voice": voice_names.DEFAULT} | dict(fields)
+        given = {"voice": names.DEFAULT} | dict(fields)
         voices = {}
         for role in VOICES:
-            if role in names and TASKS[order.task].takes(role):
-                found = self._voice(str(names[role]), order.transcript_of(role))
+            if role in given and TASKS[order.task].takes(role):
+                found = self._voice(str(given[role]), order.transcript_of(role))
                 if isinstance(found, str):
                     raise InputError(found)
                 voices[role], has_style = found
                 if not has_style and (role == "style" or (order.task == "convert" and order.text)):
-                    raise InputError(f"{names[role]} gives a style only with its {role}_text")
+                    raise InputError(f"{given[role]} gives a style only with its {role}_text")
         return voices
 
     def _content_of(self, path: Path) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 import filelock
 import xxhash
 
+from vevo2.common.files import remove_abandoned, writing_to
 from vevo2.errors import OutputError, one_line
-from vevo2.files import remove_abandoned, writing_to
 
 NAME, FORMAT_VERSION = ".vevo2-batch.jsonl", 2
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from vevo2.batch.identity import RowFacts, chosen, hash_of, seed_from
-from vevo2.orders import TEXTS
+from vevo2.tasks.request import TEXTS
 
 _ORDER: dict[str, object] = {
     **dict.fromkeys(("text", "source_text", "voice_text", "style_text")),

@@ -8,8 +8,8 @@ from typing import Protocol
 
 from vevo2 import Model, Report, Vevo2Error, Voice
 from vevo2.audio.reading import read_file
-from vevo2.lazy import lazy
-from vevo2.orders import ORDERS_AT_ONCE, Order
+from vevo2.common.lazy import lazy
+from vevo2.tasks.request import ORDERS_AT_ONCE, Order
 
 
 class WorkerStartError(Vevo2Error):

@@ -13,11 +13,11 @@ import numpy as np
 import xxhash
 
 from vevo2 import _engine
-from vevo2.arrays import Bytes
-from vevo2.checkpoint.table import TABLE_VERSION, Entry
-from vevo2.device import Device
-from vevo2.files import cache_folder, replacing
+from vevo2.checkpoint.tensor_table import TABLE_VERSION, Entry
+from vevo2.common.arrays import Bytes
+from vevo2.common.files import cache_folder, replacing
 from vevo2.options import STORAGE_TYPES
+from vevo2.runtime.device import Device
 
 CHUNK = 8 << 20  # bytes that are hashed or written at once: whole huge pages
 CHECKSUM_BYTES = 16

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from vevo2.arrays import Bytes, Floats
 from vevo2.checkpoint.config import Config, Document
-from vevo2.checkpoint.table import Entry
 from vevo2.checkpoint.tensor_file import Metadata, Slot, TensorFile, write_tensors
+from vevo2.checkpoint.tensor_table import Entry
+from vevo2.common.arrays import Bytes, Floats
 from vevo2.errors import CheckpointError
 from vevo2.options import DEFAULT_STORAGE, STORAGE_TYPES
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import xxhash
 
-from vevo2.arrays import Floats
 from vevo2.checkpoint import layout
 from vevo2.checkpoint.config import Document
 from vevo2.checkpoint.exported import ExportedModel
 from vevo2.checkpoint.torch_file import read_vectors
+from vevo2.common.arrays import Floats
+from vevo2.common.files import PathLike, mini_folder, refuse_lfs_pointer, user_path
 from vevo2.errors import CheckpointError, DownloadError, InputError, one_line
-from vevo2.files import PathLike, mini_folder, refuse_lfs_pointer, user_path
 
 PUBLISHED = "RMSnow/Vevo2"
 PINNED_REVISIONS = {PUBLISHED: "2674843cbaa50aa89ee7ccaf5bb15d6ccf46c6c8"}

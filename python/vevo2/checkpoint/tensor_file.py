@@ -11,9 +11,9 @@ import numpy as np
 import xxhash
 
 from vevo2 import _engine
-from vevo2.arrays import Bytes
+from vevo2.common.arrays import Bytes
+from vevo2.common.files import refuse_lfs_pointer
 from vevo2.errors import CheckpointError, one_line
-from vevo2.files import refuse_lfs_pointer
 
 ARCHITECTURE = "vevo2"
 CHECKSUMS = "checksums"  # the last tensor: they are known only when all others are written

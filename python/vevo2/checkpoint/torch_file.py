@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vevo2.arrays import Floats
+from vevo2.common.arrays import Floats
 from vevo2.errors import CheckpointError, one_line
 
 LARGEST_MEMBER = 1 << 20

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from vevo2 import _engine
-from vevo2.arrays import Bytes
 from vevo2.checkpoint.cache import CacheFile
-from vevo2.checkpoint.table import Entry
-from vevo2.device import Device
+from vevo2.checkpoint.tensor_table import Entry
+from vevo2.common.arrays import Bytes
 from vevo2.errors import OutOfMemoryError
 from vevo2.options import STORAGE_TYPES
+from vevo2.runtime.device import Device
 
 MOST_THREADS = 4  # each holds a tensor in f32, and more would only wait for the disk
 Item = TypeVar("Item")
@@ -38,7 +38,7 @@ def in_threads(
 
 
 def converter(path: Path, entries: list[Entry], storage: str) -> Read:
-    from vevo2.checkpoint.conversion import Converter  # slow to import, and rarely needed
+    from vevo2.checkpoint.converter import Converter  # slow to import, and rarely needed
 
     opened = Converter(path, entries)
     return lambda entry: opened.convert(entry, storage)

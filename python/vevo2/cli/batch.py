@@ -46,7 +46,7 @@ class BatchFlags(RenderFlags):
 
 def _weights_of(name: str | None) -> object:
     """Local ones go by their files, so that new weights under an old name count."""
-    from vevo2.files import user_path
+    from vevo2.common.files import user_path
 
     if name is None or not (path := user_path(name)).exists():
         return name
@@ -62,9 +62,9 @@ def _model_identity(loading: ModelFlags) -> "ModelIdentity":
 
 
 def _settings(flags: BatchFlags, speaker: VoiceFlags, shift: str, audio_format: str) -> "Settings":
-    from vevo2 import voice_names
     from vevo2.audio.writing import FORMATS
     from vevo2.batch.plan import Settings
+    from vevo2.voices import names
 
     extension = "." + audio_format.lower().removeprefix(".")
     if extension not in FORMATS:
@@ -74,7 +74,7 @@ def _settings(flags: BatchFlags, speaker: VoiceFlags, shift: str, audio_format: 
     defaults["pitch_shift"] = pitch_shift_from(shift)
     read_voice(speaker.voice, speaker.voice_text)  # if it is wrong, one error and not one a row
     if speaker.voice is not None:  # typed here, so not relative to the manifest
-        defaults["voice"] = voice_names.resolve(speaker.voice).absolute()
+        defaults["voice"] = names.resolve(speaker.voice).absolute()
         defaults["voice_text"] = speaker.voice_text
     given = {field: value for field, value in defaults.items() if value is not None}
     return Settings(given, flags.sampling.seed, extension, _model_identity(flags.loading))
@@ -104,9 +104,9 @@ def _mention_left_over(outputs: list[str]) -> None:
 
 
 def _warn_if_cloning(model_name: str | None, jobs: list["Job"]) -> None:
-    from vevo2 import voice_names
+    from vevo2.voices import names
 
-    bundled = set(voice_names.bundled().values())
+    bundled = set(names.bundled().values())
     own = (file for job in jobs for file in job.voices.values() if file.path not in bundled)
     if file := next(own, None):
         warn_if_demo(model_name, file.load())
@@ -174,8 +174,8 @@ def batch(
 ) -> None:
     """Run a job for each row. Run it again to go on. Options fill the rows' blanks."""
     from vevo2.batch.record import Record
-    from vevo2.batch.running import run_jobs
-    from vevo2.files import user_path
+    from vevo2.batch.scheduler import run_jobs
+    from vevo2.common.files import user_path
 
     started = time.perf_counter()
     if flags.output == "-":

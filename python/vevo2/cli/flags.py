@@ -82,7 +82,7 @@ class ModelFlags:
 
     def describe(self) -> dict[str, object]:
         """Opens a model only if one is named: looking at the machine downloads nothing."""
-        from vevo2.device import Device
+        from vevo2.runtime.device import Device
 
         if self.model is not None:
             return self.load().describe()

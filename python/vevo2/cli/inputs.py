@@ -7,11 +7,11 @@ from vevo2.errors import InputError
 from vevo2.text.cleaning import check_text
 
 if TYPE_CHECKING:
-    from vevo2.voice import Voice
+    from vevo2.voices.voice import Voice
 
 
 def read_text(text: str | None, file: str | None) -> str:
-    from vevo2.text_files import read_text_file
+    from vevo2.text.text_file import read_text_file
 
     if text is not None and file is not None:
         raise InputError("give the text or --text-file, not both")
@@ -24,7 +24,7 @@ def read_text(text: str | None, file: str | None) -> str:
 
 
 def read_voice(name: str | None, transcript: str | None) -> "Voice":
-    from vevo2.voice import as_voice
+    from vevo2.voices.voice import as_voice
 
     if name is None and transcript is not None:
         raise InputError("a transcript was given without its recording")

@@ -40,7 +40,7 @@ def info(
     """Show the devices, the kernels in use and, with --model, the checkpoint."""
     facts, checks = loading.describe(), []
     if check:
-        from vevo2.check import check_devices  # which imports every stage
+        from vevo2.pipeline.self_check import check_devices  # which imports every stage
 
         checks = check_devices(loading.threads)
     if as_json:

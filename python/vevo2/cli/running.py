@@ -79,9 +79,9 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def warn_if_demo(model_name: str | None, voice: "Voice") -> None:
-    from vevo2 import voice_names
+    from vevo2.voices import names
 
-    if model_name == "mini" and voice.clip.name.casefold() not in voice_names.bundled():
+    if model_name == "mini" and voice.clip.name.casefold() not in names.bundled():
         say(
             "mini is a demo and cannot clone a voice: it will sound like ljspeech or john. "
             "Leave out --model mini to use the published weights."
@@ -102,7 +102,7 @@ class Run:
         self._controls = flags.controls()
         self._to_pipe = flags.output == "-"
         from vevo2.audio.writing import check_format
-        from vevo2.files import check_writable
+        from vevo2.common.files import check_writable
 
         if not self._to_pipe:
             check_format(flags.output)

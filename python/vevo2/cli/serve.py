@@ -30,7 +30,7 @@ def serve(
 ) -> None:
     """Serve OpenAI's speech API, the other tasks and a page."""
     require_extra("server", "fastapi", "uvicorn", "python_multipart")
-    from vevo2.memory import share_one_heap
+    from vevo2.runtime.heap import share_one_heap
     from vevo2.server import listening
     from vevo2.server.access import Access
     from vevo2.server.app import make_app

@@ -26,24 +26,24 @@ def save(
     loading: ModelFlags,
 ) -> None:
     """Save a recording, and the model's codes for it, for use as --voice NAME."""
-    from vevo2 import named_voices
+    from vevo2.voices import library
 
     try:
-        named_voices.place_for(name, force)
-    except named_voices.NameTakenError as error:
+        library.place_for(name, force)
+    except library.NameTakenError as error:
         raise OutputError(f"{error}: use --force to replace it") from None
     transcript = None if text is None and text_file is None else read_text(text, text_file)
     voice = read_voice(recording, transcript)
-    path = named_voices.add(name, voice, loading.load(), force)
+    path = library.add(name, voice, loading.load(), force)
     warn_if_demo(loading.model, voice)
     say(f"Saved {path}")
 
 
 def list_voices(as_json: Json = False) -> None:
     """List the bundled and the saved voices."""
-    from vevo2 import named_voices
+    from vevo2.voices import library
 
-    rows = named_voices.describe_all()
+    rows = library.describe_all()
     if as_json:
         print(json.dumps(rows))
         return
@@ -54,6 +54,6 @@ def list_voices(as_json: Json = False) -> None:
 
 def remove(name: Name) -> None:
     """Remove a saved voice."""
-    from vevo2 import named_voices
+    from vevo2.voices import library
 
-    named_voices.remove(name)
+    library.remove(name)

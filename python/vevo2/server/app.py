@@ -10,9 +10,8 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from vevo2 import Model, named_voices
-from vevo2.orders import TASKS
-from vevo2.server import bodies, speech, voices
+from vevo2 import Model
+from vevo2.server import bodies, openai_speech, voices
 from vevo2.server.access import Access
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import Refusal, refusal_for
@@ -20,6 +19,8 @@ from vevo2.server.guard import Guard
 from vevo2.server.queue import Place, Queue
 from vevo2.server.rendering import Rendering
 from vevo2.server.replies import Reply
+from vevo2.tasks.request import TASKS
+from vevo2.voices import library
 
 PAGE = Path(__file__).with_name("page")
 
@@ -49,7 +50,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
     async def render(
         request: Request, place: Place, task: str, fields: Fields, as_openai: bool
     ) -> Response:
-        speech.check_model(fields.pop("model", "vevo2"), model_names)
+        openai_speech.check_model(fields.pop("model", "vevo2"), model_names)
         reply = Reply.take_from(fields, "mp3" if as_openai else "wav")
         # In HTTP/1.0, a stream that breaks looks like one that has ended.
         in_parts = reply.comes_in_parts(as_openai) and request.scope["http_version"] != "1.0"
@@ -60,7 +61,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
     async def create_speech(
         request: Request, place: Annotated[Place, Depends(take_place)]
     ) -> Response:
-        fields = speech.synthesis_fields(await bodies.read_json(request))
+        fields = openai_speech.synthesis_fields(await bodies.read_json(request))
         return await render(request, place, "synthesize", fields, as_openai=True)
 
     @app.post("/v1/tasks/{task}")
@@ -76,7 +77,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
 
     @app.get("/v1/audio/voices")
     def list_voices() -> Fields:
-        return {"object": "list", "data": list(map(voices.shown, named_voices.describe_all()))}
+        return {"object": "list", "data": list(map(voices.shown, library.describe_all()))}
 
     @app.post("/v1/audio/voices")
     async def add_voice(
@@ -87,12 +88,12 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
 
     @app.delete("/v1/audio/voices/{name}")
     def remove_voice(name: str) -> Fields:
-        named_voices.remove(name)
+        library.remove(name)
         return {"id": name, "object": "audio.voice.deleted", "deleted": True}
 
     @app.get("/v1/models/{name}")
     async def describe_model(name: str) -> Fields:
-        speech.check_model(name, model_names)
+        openai_speech.check_model(name, model_names)
         return {"id": name, "object": "model", "created": started, "owned_by": "vevo2"}
 
     @app.get("/v1/models")

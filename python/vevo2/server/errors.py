@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from vevo2.errors import CancelledError, GenerationError, InputError, Vevo2Error
-from vevo2.named_voices import NameTakenError, NoSuchVoiceError
+from vevo2.voices.library import NameTakenError, NoSuchVoiceError
 
 RETRY_SECONDS = 2
 _STATUSES = (

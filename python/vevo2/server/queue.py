@@ -11,10 +11,10 @@ from typing import TypeVar
 from fastapi import Request
 
 from vevo2.errors import CancelledError, Vevo2Error
-from vevo2.memory import return_freed_memory
-from vevo2.orders import ORDERS_AT_ONCE
+from vevo2.runtime.heap import return_freed_memory
 from vevo2.server.allowance import Allowance, AudioBudget
 from vevo2.server.errors import Refusal, busy
+from vevo2.tasks.request import ORDERS_AT_ONCE
 
 News = TypeVar("News")
 # Runs in a thread. It is given a way to pass news back, and the event that tells it to stop.

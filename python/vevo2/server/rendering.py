@@ -9,11 +9,11 @@ from threading import Event
 from typing import BinaryIO, cast
 
 from vevo2 import Audio, AudioStream, Model, Report
-from vevo2.arrays import Floats
 from vevo2.audio import writing
-from vevo2.orders import RECORDINGS, VOICES, Order
-from vevo2.server import inputs
+from vevo2.common.arrays import Floats
+from vevo2.server import uploads
 from vevo2.server.bodies import Fields
+from vevo2.tasks.request import RECORDINGS, VOICES, Order
 
 PROGRESS_SECONDS = 0.1
 
@@ -92,8 +92,8 @@ class Rendering:
     ) -> None:
         self._model, self._extension, self._in_parts = model, extension, in_parts
         self._order = Order.read(task, fields)
-        self._voices = {f: inputs.voice_source(f, fields[f]) for f in VOICES if f in fields}
-        self._uploads = {f: inputs.upload(f, fields[f]) for f in RECORDINGS if f in fields}
+        self._voices = {f: uploads.voice_source(f, fields[f]) for f in VOICES if f in fields}
+        self._uploads = {f: uploads.upload(f, fields[f]) for f in RECORDINGS if f in fields}
 
     def __call__(self, tell: Callable[[News], object], cancel: Event) -> None:
         parts = _Parts(self._extension, tell)
@@ -108,10 +108,10 @@ class Rendering:
                 tell(Progress(stage, done, total))
 
         voices = {
-            role: inputs.voice(role, source, self._order.transcript_of(role))
+            role: uploads.voice(role, source, self._order.transcript_of(role))
             for role, source in self._voices.items()
         }
-        recording = next((inputs.recording(*upload) for upload in self._uploads.items()), None)
+        recording = next((uploads.recording(*upload) for upload in self._uploads.items()), None)
         stream = self._order.perform(self._model, voices, recording, progress, cancel)
         if self._in_parts:
             parts.send(stream)

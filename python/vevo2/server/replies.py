@@ -10,10 +10,10 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Send
 
 from vevo2.errors import CancelledError
-from vevo2.orders import FieldError
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import refusal_for
 from vevo2.server.rendering import News, Progress, Sound
+from vevo2.tasks.request import FieldError
 
 MEDIA_TYPES = {
     "mp3": "audio/mpeg",

@@ -5,14 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from vevo2 import Model, named_voices
+from vevo2 import Model
 from vevo2.errors import OutputError
-from vevo2.orders import FieldError, blaming
-from vevo2.server import inputs
+from vevo2.server import uploads
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import log
 from vevo2.server.queue import Work
+from vevo2.tasks.request import FieldError, blaming
 from vevo2.text.cleaning import check_text
+from vevo2.voices import library
 
 
 def shown(facts: Fields) -> Fields:
@@ -33,31 +34,31 @@ def adding(model: Model, fields: Fields) -> Work[Fields]:
     if fields.pop("type", "audio_sample") != "audio_sample":
         raise FieldError("type", "type must be audio_sample: a voice is made from a recording")
     name, transcript = fields.pop("name", None), fields.pop("transcript", None)
-    sample = inputs.upload("audio_sample", fields.pop("audio_sample", None))
+    sample = uploads.upload("audio_sample", fields.pop("audio_sample", None))
     for field in fields:
         raise FieldError(field, f"a voice has name, audio_sample and transcript, and no {field!r}")
     if not isinstance(name, str):
         raise FieldError("name", "a voice needs a name")
     with blaming("name"):
-        named_voices.place_for(name)
+        library.place_for(name)
     if transcript is not None:
         with blaming("transcript"):
             check_text(transcript, "the transcript")
 
     def add(tell: Callable[[Fields], object], cancel: Event) -> None:
-        voice = inputs.voice(
+        voice = uploads.voice(
             "audio_sample", sample, None if transcript is None else str(transcript)
         )
         model.encode_voice(voice, cancel=cancel)
         try:
-            path = named_voices.add(name, voice, model)
-        except named_voices.NameTakenError:
+            path = library.add(name, voice, model)
+        except library.NameTakenError:
             raise
         except OutputError as error:  # its message names the server's folder
             log.error("A voice was not saved: %s", error)
             raise OutputError(
                 "the server could not save the voice: its log has the cause"
             ) from None
-        tell(shown(named_voices.describe(path)))
+        tell(shown(library.describe(path)))
 
     return add

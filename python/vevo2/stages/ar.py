@@ -9,20 +9,20 @@ from typing import Self, Unpack
 from numpy.typing import ArrayLike
 
 from vevo2 import _engine
-from vevo2.arrays import Codes, Floats, checked_codes
 from vevo2.checkpoint import layout
 from vevo2.checkpoint.config import Config
 from vevo2.checkpoint.sources import Files, Source
-from vevo2.checkpoint.table import Entries
-from vevo2.device import Device
+from vevo2.checkpoint.tensor_table import Entries
+from vevo2.common.arrays import Codes, Floats, checked_codes
+from vevo2.common.lazy import SharedLoad, lazy
 from vevo2.errors import GenerationError, InputError
-from vevo2.job import Job
-from vevo2.lazy import SharedLoad, lazy
 from vevo2.options import GenerationOptions, Hooks, check_range
+from vevo2.runtime.device import Device
+from vevo2.runtime.job import Job
 from vevo2.sampling import ChainContext, chain_of, for_one_sequence
 from vevo2.stages.base import Stage
-from vevo2.stages.decoding import TokenLoop
 from vevo2.stages.qwen2 import ArConfig, qwen2_entries
+from vevo2.stages.token_loop import TokenLoop
 from vevo2.text.prompt import PromptParts, build_prompt
 from vevo2.text.tokenizer import TextTokenizer
 
@@ -30,7 +30,7 @@ DEFAULT_CAP = 500  # new tokens: 40 s, which is longer than anything that the mo
 
 
 @dataclass(frozen=True)
-class Request:
+class ArRequest:
     prompt: list[int]
     seed: int
     cap: int | None  # None: the default
@@ -122,7 +122,7 @@ class ArRuntime(Stage):
         if not 0 < len(ids) <= self.context:
             raise InputError(f"logits takes 1 to {self.context} token ids, not {len(ids)}")
         job.check()
-        return self.loop(job).generator.logits(ids, job.caller(self.name))
+        return self.loop(job).generator.logits(ids, job.callbacks(self.name))
 
     def generate_content_style(
         self,
@@ -151,22 +151,22 @@ class ArRuntime(Stage):
 
         return codes()
 
-    def _as_given(self, parts: PromptParts, job: Job) -> Request:
-        return Request(self.prompt_ids(parts), job.seed_for(), job.options.max_new_tokens)
+    def _as_given(self, parts: PromptParts, job: Job) -> ArRequest:
+        return ArRequest(self.prompt_ids(parts), job.seed_for(), job.options.max_new_tokens)
 
-    def run(self, requests: Sequence[Request], job: Job) -> list[_engine.Generation]:
+    def run(self, requests: Sequence[ArRequest], job: Job) -> list[_engine.Generation]:
         """Decodes the requests together, and with those of other threads."""
         checked = [self._for_engine(request, job) for request in requests]
         return self.loop(job).run(checked, job)
 
-    def stream(self, request: Request, job: Job) -> Generator[int, None, _engine.Generation]:
+    def stream(self, request: ArRequest, job: Job) -> Generator[int, None, _engine.Generation]:
         checked, known = self._for_engine(request, job), 0
         for result in self.loop(job).stream(checked, job):
             yield from result.codes[known:].tolist()
             known = len(result.codes)
         return result
 
-    def _for_engine(self, request: Request, job: Job) -> _engine.GenerationRequest:
+    def _for_engine(self, request: ArRequest, job: Job) -> _engine.GenerationRequest:
         options, room = job.options, self.context - len(request.prompt)
         # A cap that the context cannot honour would end the speech early without a word.
         if room < (needed := request.cap or max(options.min_new_tokens, 1)):
@@ -182,7 +182,7 @@ class ArRuntime(Stage):
         sampling = _engine.SamplerOptions(request.seed, options.min_new_tokens, chain)
         cap = request.cap or min(room, max(DEFAULT_CAP, 2 * options.min_new_tokens))
         return _engine.GenerationRequest(
-            request.prompt, sampling, cap, whole, job.caller(self.name)
+            request.prompt, sampling, cap, whole, job.callbacks(self.name)
         )
 
 

@@ -8,11 +8,11 @@ from typing import Self
 from vevo2 import _engine
 from vevo2.checkpoint.exported import ExportedModel
 from vevo2.checkpoint.sources import Files, Source
-from vevo2.checkpoint.table import Entries, Entry
+from vevo2.checkpoint.tensor_table import Entries, Entry
 from vevo2.checkpoint.upload import Read, Upload, converter
-from vevo2.device import Device
-from vevo2.job import Job
-from vevo2.lazy import SharedLoad
+from vevo2.common.lazy import SharedLoad
+from vevo2.runtime.device import Device
+from vevo2.runtime.job import Job
 
 
 class Stage(ABC):
@@ -49,7 +49,7 @@ class Stage(ABC):
         return self._weights.get(lambda: self._upload(job), job.check)
 
     def _upload(self, job: Job) -> _engine.Weights:
-        job.tell("download", 0)
+        job.notify("download", 0)
         files = self.files(self.source) if isinstance(self.source, Files) else None
         with job.stage("load"):
             entries = list(self.entries())

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from vevo2 import _engine
-from vevo2.arrays import Codes, Floats
 from vevo2.audio.units import FRAMES_PER_CODE, MELS
 from vevo2.checkpoint import layout
-from vevo2.checkpoint.table import Entries, Entry, Shape, finer_than_q8_h, llama_layer, merged, mlp
-from vevo2.job import Job
-from vevo2.lazy import lazy
+from vevo2.checkpoint.tensor_table import (
+    Entries,
+    Entry,
+    Shape,
+    finer_than_q8_h,
+    llama_layer,
+    merged,
+    mlp,
+)
+from vevo2.common.arrays import Codes, Floats
+from vevo2.common.lazy import lazy
+from vevo2.runtime.job import Job
 from vevo2.stages.base import Stage
 from vevo2.stages.schedule import schedule
 
@@ -102,5 +110,12 @@ class Flow(Stage):
         all_codes = np.concatenate([prompt.codes, codes])
         with job.stage("flow", len(steps)) as advance:
             return _engine.integrate_flow(
-                weights, sizes, all_codes, prompt.mel, noise, steps, advance, job.caller(self.name)
+                weights,
+                sizes,
+                all_codes,
+                prompt.mel,
+                noise,
+                steps,
+                advance,
+                job.callbacks(self.name),
             )

@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass
 
-from vevo2.arrays import Codes
 from vevo2.checkpoint.config import Config
-from vevo2.checkpoint.table import Entries, Entry, Shape, finer_than_q8_h, llama_layer, vector
+from vevo2.checkpoint.tensor_table import (
+    Entries,
+    Entry,
+    Shape,
+    finer_than_q8_h,
+    llama_layer,
+    vector,
+)
+from vevo2.common.arrays import Codes
 
 LONGEST_CONTEXT = 2**20
 

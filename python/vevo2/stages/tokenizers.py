@@ -5,13 +5,21 @@ from abc import abstractmethod
 import numpy as np
 
 from vevo2 import _engine
-from vevo2.arrays import Codes, Floats
 from vevo2.audio import units
 from vevo2.checkpoint import layout
 from vevo2.checkpoint.config import Config
-from vevo2.checkpoint.table import ConvNext, Entries, Entry, Shape, convolution, linear, vector
-from vevo2.job import Job
-from vevo2.lazy import lazy
+from vevo2.checkpoint.tensor_table import (
+    ConvNext,
+    Entries,
+    Entry,
+    Shape,
+    convolution,
+    linear,
+    vector,
+)
+from vevo2.common.arrays import Codes, Floats
+from vevo2.common.lazy import lazy
+from vevo2.runtime.job import Job
 from vevo2.stages.base import Stage
 
 QUANTIZER = "quantizer.quantizers.0"
@@ -61,7 +69,7 @@ class AudioTokenizer(Stage):
         yield Entry("codebook.weight", *shape, codebook, "f32", arrange=_unit_rows)
 
     def _encode(self, chroma: Floats, whisper: Floats | None, job: Job) -> Codes:
-        weights, caller = self.load(job), job.caller(self.name)
+        weights, caller = self.load(job), job.callbacks(self.name)
         with job.stage("codes"):
             layers = self._stack.layers
             return _engine.encode_codes(weights, self.halvings, layers, chroma, whisper, caller)

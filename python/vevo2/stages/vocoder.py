@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from vevo2 import _engine
-from vevo2.arrays import Floats
 from vevo2.audio.spectrum import inverse_stft
 from vevo2.audio.units import FFT_SIZE, HOP, MELS
 from vevo2.checkpoint import layout
-from vevo2.checkpoint.table import ConvNext, Entries, linear
-from vevo2.job import Job
-from vevo2.lazy import lazy
+from vevo2.checkpoint.tensor_table import ConvNext, Entries, linear
+from vevo2.common.arrays import Floats
+from vevo2.common.lazy import lazy
+from vevo2.runtime.job import Job
 from vevo2.stages.base import Stage
 
 LARGEST_LOG_MAGNITUDE = math.log(100)
@@ -32,7 +32,7 @@ class Vocoder(Stage):
         yield from linear("head", "head.out", FFT_SIZE + 2, self.config.width, "f16")
 
     def decode(self, mel: Floats, job: Job) -> Floats:
-        weights, caller = self.load(job), job.caller(self.name)
+        weights, caller = self.load(job), job.callbacks(self.name)
         with job.stage("vocoder"):
             predicted = _engine.predict_spectrum(weights, self.config.layers, mel, caller)
             magnitude, phase = np.split(predicted, 2, axis=1)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from vevo2 import _engine
-from vevo2.arrays import Floats
 from vevo2.audio import units
 from vevo2.audio.mel import WHISPER_MELS, whisper_mel
 from vevo2.checkpoint.config import Config
 from vevo2.checkpoint.sources import Repository, Source
-from vevo2.checkpoint.table import (
+from vevo2.checkpoint.tensor_table import (
     Entries,
     Entry,
     Shape,
@@ -20,10 +19,11 @@ from vevo2.checkpoint.table import (
     merged,
     mlp,
 )
-from vevo2.device import Device
+from vevo2.common.arrays import Floats
+from vevo2.common.lazy import lazy
 from vevo2.errors import CheckpointError
-from vevo2.job import Job
-from vevo2.lazy import lazy
+from vevo2.runtime.device import Device
+from vevo2.runtime.job import Job
 from vevo2.stages.base import Stage
 
 BY_WIDTH = {1024: "openai/whisper-medium", 384: "openai/whisper-tiny"}
@@ -86,11 +86,13 @@ class Whisper(Stage):
 
     def encode(self, samples: Floats, job: Job) -> Floats:
         """A state for each frame of a clip that fits the window."""
-        weights, caller = self.load(job), job.caller(self.name)
+        weights, callbacks = self.load(job), job.callbacks(self.name)
         with job.stage("whisper"):
             config, frames = self.config, len(samples) // units.HOP
             mel = whisper_mel(samples)
-            return _engine.encode_whisper(weights, config.layers, config.heads, mel, frames, caller)
+            return _engine.encode_whisper(
+                weights, config.layers, config.heads, mel, frames, callbacks
+            )
 
 
 def _with_no_key_bias(query: Floats, value: Floats) -> Floats:

@@ -1,1 +1,1 @@
-"""What users ask for, as thin functions over the stages."""
+"""One module for each task, and the table that declares them all."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from vevo2.arrays import checked_codes
+from vevo2.common.arrays import checked_codes
 from vevo2.errors import InputError
 from vevo2.text.cleaning import check_text
 from vevo2.text.tokenizer import TextTokenizer

@@ -3,8 +3,8 @@
 import numpy as np
 from tokenizers import Tokenizer
 
-from vevo2.arrays import Codes
 from vevo2.checkpoint.config import Document
+from vevo2.common.arrays import Codes
 from vevo2.errors import CheckpointError, one_line
 
 

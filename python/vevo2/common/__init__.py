@@ -1,0 +1,1 @@
+"""What every layer uses: array types, safe writing, lazy values and a request's report."""

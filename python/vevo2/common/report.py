@@ -1,0 +1,23 @@
+"""What a request did: its seed, its counts and its times."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# What chose a pitch shift: keeping a song's key, or matching the voice.
+PitchRule = Literal["key", "voice"]
+
+
+@dataclass
+class Report:
+    seed: int
+    parts: int = 0  # the pieces that the text or the source was cut into
+    prompt_tokens: int = 0
+    new_tokens: int = 0
+    retries: int = 0
+    pitch_shift: float = 0  # of the source or the melody, in semitones
+    style_pitch_shift: float = 0
+    seconds: dict[str, float] = field(default_factory=dict)  # by stage
+    pitch_rule: PitchRule | None = None  # None: the caller chose the shift, or the task has none
+
+    def add_time(self, stage: str, seconds: float) -> None:
+        self.seconds[stage] = self.seconds.get(stage, 0) + seconds

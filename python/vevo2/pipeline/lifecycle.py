@@ -1,0 +1,127 @@
+"""A loaded model apart from its tasks: its configuration and its end."""
+
+import atexit
+import threading
+import weakref
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, Self, Unpack
+
+from vevo2 import _engine
+from vevo2.checkpoint.exported import ExportedModel
+from vevo2.checkpoint.sources import Source
+from vevo2.common.files import PathLike
+from vevo2.common.report import Report
+from vevo2.errors import ClosedError, InputError
+from vevo2.options import (
+    Hooks,
+    Storage,
+    storage_by_stage,
+)
+from vevo2.pipeline.export import export
+from vevo2.pipeline.pipeline import Pipeline
+from vevo2.runtime import backends
+from vevo2.runtime.cores import thread_count
+from vevo2.runtime.device import Device
+from vevo2.runtime.heap import return_freed_memory
+from vevo2.runtime.job import Job
+from vevo2.stages.ar import ArRuntime
+
+
+def storage_for(source: Source, device: Device, chosen: dict[str, str]) -> dict[str, str]:
+    if not isinstance(source, ExportedModel):
+        return device.default_storage | chosen
+    for stage, name in chosen.items():
+        if name != source.storage[stage]:
+            raise InputError(
+                f"{source.name} holds {stage} at {source.storage[stage]}, not {name}: "
+                "export it again from its checkpoint"
+            )
+    return dict(source.storage)
+
+
+class Loaded:
+    def __init__(self, pipeline: Pipeline, chosen_storage: dict[str, str]) -> None:
+        self._pipeline = pipeline  # a request keeps the one that it started with
+        self._chosen_storage = chosen_storage  # the other stages follow the device
+        self._changing = threading.RLock()
+        self._closed = False
+        self.last_report: Report | None = None  # of the latest request to start
+        _models.add(self)
+
+    @property
+    def ar(self) -> ArRuntime:
+        return self._pipeline.ar
+
+    @property
+    def storage(self) -> dict[str, str]:
+        return dict(self._pipeline.storage)
+
+    def _job(self, controls: Mapping[str, Any]) -> Job:
+        if self._closed:
+            raise ClosedError
+        job = Job(**controls)
+        self.last_report = job.report
+        weakref.finalize(job, return_freed_memory)  # when it has ended, in whatever way
+        return job
+
+    def configure(
+        self,
+        *,
+        storage: Storage = None,
+        device: str | None = None,
+        threads: int | None = None,
+        context: int | None = None,
+        **hooks: Unpack[Hooks],
+    ) -> None:
+        """Changes what is given, and rebuilds only what that touches. A failure changes nothing."""
+        with self._changing:
+            job, old = self._job(hooks), self._pipeline
+            chosen, processor = self._chosen_storage | storage_by_stage(storage), old.ar.device
+            count = processor.threads if threads is None else thread_count(threads)
+            if device is not None and backends.resolve(device) != processor.name:
+                processor = Device(device, count)
+            by_stage = storage_for(old.ar.source, processor, chosen)
+            new = old.changed(processor, by_stage, context, job)
+            processor.set_threads(count, job.callbacks("ar"))
+            self._pipeline, self._chosen_storage = new, chosen
+
+    def close(self) -> None:
+        """Frees the weights, caches and threads. A request under way fails at its next stage."""
+        with self._changing:
+            self._closed = True
+            self._pipeline.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def export(self, path: PathLike, **hooks: Unpack[Hooks]) -> None:
+        """Writes one GGUF file at the model's storage, which vevo2.load opens offline."""
+        export(self._pipeline, path, self._job(hooks))
+
+    def describe(self) -> dict[str, object]:
+        """The device, the kernels and the checkpoint's sizes. Loads no weights."""
+        pipeline = self._pipeline
+        return self.ar.device.describe() | {
+            "model": self.ar.source.name,
+            "storage": self.storage,
+            "context": self.ar.context,
+            "ar": asdict(self.ar.config),
+            "flow": asdict(pipeline.flow.config),
+            "vocoder": asdict(pipeline.vocoder.config),
+            "whisper": pipeline.whisper.source.name,
+        }
+
+
+_models = weakref.WeakSet[Loaded]()
+
+
+@atexit.register
+def _before_exit() -> None:
+    _engine.stop_daemon_threads()
+    for model in list(_models):
+        if model.ar.device.name != "cpu":  # ggml's Metal back end asserts that no buffer is left
+            model.close()

@@ -1,0 +1,1 @@
+"""Devices, their threads, and the state of one running request."""

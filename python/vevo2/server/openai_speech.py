@@ -1,0 +1,36 @@
+"""OpenAI's speech request, as the fields of `synthesize`."""
+
+from collections.abc import Collection
+
+from vevo2.server.bodies import Fields
+from vevo2.server.errors import Refusal
+from vevo2.tasks.request import FieldError, blaming
+from vevo2.text.cleaning import check_text
+
+# What programs written for OpenAI send. Each stands for the loaded model.
+_OPENAI_MODELS = ("tts-1", "gpt-4o-mini-tts")
+
+
+def check_model(name: object, ours: Collection[str]) -> None:
+    if not (isinstance(name, str) and (name in ours or name.startswith(_OPENAI_MODELS))):
+        message = f"there is no model {name!r:.80} here: use {' or '.join(ours)}"
+        raise Refusal(404, message, "model", "model_not_found")
+
+
+def synthesis_fields(body: Fields) -> Fields:
+    for field in "model", "input", "voice":
+        if field not in body:
+            raise FieldError(field, f"{field} is missing or empty")
+    if "text" in body:
+        raise FieldError("text", "the text goes in input")
+    if "instructions" in body:
+        raise FieldError(
+            "instructions", "Vevo2 cannot follow instructions: it takes its style from the voice"
+        )
+    fields = dict(body)
+    if fields.pop("speed", 1) != 1:
+        raise FieldError("speed", "speed can only be 1: Vevo2 takes its pace from the voice")
+    with blaming("input"):
+        check_text(fields["input"], "input")
+    fields["text"] = fields.pop("input")
+    return fields

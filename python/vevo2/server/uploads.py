@@ -1,0 +1,63 @@
+"""Voices and recordings from a request: names and uploads, never a path or a URL."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from vevo2 import Voice
+from vevo2.audio.clip import Clip
+from vevo2.audio.reading import read_file
+from vevo2.audio.units import WINDOW_SECONDS
+from vevo2.errors import InputError
+from vevo2.server.bodies import Upload
+from vevo2.tasks.request import FieldError, blaming
+from vevo2.voices import names
+from vevo2.voices.voice import read_saved, with_transcript
+
+VOICES_KEPT = 32
+
+
+def upload(field: str, value: object) -> Upload:
+    if not isinstance(value, Upload):
+        raise FieldError(field, f"{field} must be an uploaded file")
+    return value
+
+
+def recording(field: str, file: Upload) -> Clip:
+    with blaming(field):
+        return read_file(file.file, f"the {field.replace('_', ' ')}", file.allowance.admit)
+
+
+def voice_source(field: str, value: object) -> Upload | Path:
+    if isinstance(value, Upload):
+        return value
+    if isinstance(value, dict) and value.keys() == {"id"}:  # OpenAI's form for a custom voice
+        value = value["id"]
+    if isinstance(value, str) and (path := names.find(value)):
+        return path
+    known = ", ".join(path.stem for path in names.every().values())
+    raise FieldError(field, f"there is no voice {value!r:.80}; the voices are {known}")
+
+
+@lru_cache(VOICES_KEPT)
+def _shared_voice(path: Path, _version: object) -> Voice:
+    """Requests share one object, which remembers its codes."""
+    return read_saved(path, path.stem)
+
+
+def voice(field: str, source: Upload | Path, transcript: str | None) -> Voice:
+    with blaming(field):
+        if isinstance(source, Upload):
+            clip = recording(field, source)
+            made = Voice(clip, transcript)
+            if transcript and made.transcript is None:  # Voice only logs it
+                raise InputError(
+                    f"{clip.name} is longer than {WINDOW_SECONDS} s, so its transcript cannot be "
+                    "used: shorten it, or leave the transcript out"
+                )
+            source.allowance.keep(made.clip.seconds)
+            return made
+        try:
+            state = source.stat()
+        except FileNotFoundError:
+            raise FieldError(field, f"the voice {source.stem} has been removed") from None
+        return with_transcript(_shared_voice(source, (state.st_ino, state.st_ctime_ns)), transcript)

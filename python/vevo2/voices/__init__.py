@@ -1,0 +1,1 @@
+"""A voice and its file, and the library of named voices."""

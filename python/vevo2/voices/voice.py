@@ -1,0 +1,124 @@
+"""A reference clip, with its transcript and what has been computed from it."""
+
+import logging
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vevo2.audio.clip import Clip
+from vevo2.audio.cutting import best_stretch, sounding_seconds, trimmed
+from vevo2.audio.mel import flow_mel
+from vevo2.audio.reading import AudioSource, read_audio
+from vevo2.audio.units import FRAME_RATE, WINDOW_SECONDS
+from vevo2.common.arrays import Codes, Floats
+from vevo2.common.files import PathLike
+from vevo2.errors import AudioError, InputError
+from vevo2.text.cleaning import check_text, clean
+from vevo2.text.splitting import speaking_seconds
+from vevo2.voices import names, stored_codes, voice_file
+from vevo2.voices.voice_file import is_saved_voice
+
+if TYPE_CHECKING:
+    from vevo2.model import Model
+
+TIMBRE_FRAMES = 15 * FRAME_RATE  # every frame more slows each step of the flow model
+FASTEST_PACE = 3  # times an ordinary speaker's
+SLOWEST_PACE = 1 / 6  # a slow song's
+
+log = logging.getLogger("vevo2")
+
+
+def check_fit(transcript: str, clip: Clip) -> None:
+    """The model speaks whatever a transcript holds beyond its clip, and skips what it lacks."""
+    written, heard = speaking_seconds(transcript), sounding_seconds(clip)
+    if written > FASTEST_PACE * clip.seconds:
+        raise InputError(
+            f"the transcript is far too long for {clip.name}: it takes about {written:.0f} s "
+            f"to say, and the clip lasts {clip.seconds:.1f} s"
+        )
+    if written < SLOWEST_PACE * (heard - 2):
+        raise InputError(
+            f"the transcript is far too short for {clip.name}: it takes about {written:.1f} s "
+            f"to say, and the clip has {heard:.0f} s of sound"
+        )
+
+
+class Voice:
+    """A voice to speak or sing in. With a transcript it gives style as well as timbre."""
+
+    def __init__(self, audio: AudioSource, transcript: str | None = None) -> None:
+        if transcript is not None:
+            check_text(transcript, "the transcript")
+            transcript = clean(transcript)
+        clip = read_audio(audio)
+        if transcript:
+            check_fit(transcript, clip)
+            clip = trimmed(clip)
+        stretch = trimmed(best_stretch(clip, TIMBRE_FRAMES))
+        self.timbre = replace(stretch, samples=stretch.samples.copy())
+        if transcript and clip.seconds > WINDOW_SECONDS:
+            log.warning(
+                "%s is longer than %d s, so it gives timbre only: its transcript is not used.",
+                clip.name,
+                WINDOW_SECONDS,
+            )
+            transcript = None
+        self.transcript = transcript
+        self.clip = clip if transcript else self.timbre
+        self.known_codes: dict[str, Codes] = {}  # by stored_codes.key_for
+
+    @cached_property
+    def mel(self) -> Floats:
+        """The flow model's prompt."""
+        return flow_mel(self.timbre.samples)
+
+    def __repr__(self) -> str:
+        return f"Voice({self.clip.name!r}, transcript={self.transcript!r})"
+
+    def save(self, path: PathLike, model: "Model | None" = None) -> None:
+        """Keeps the codes of `model`, and of every model that has used this voice."""
+        if model is not None:
+            model.encode_voice(self)
+        voice_file.write(path, self.clip, self.transcript, dict(self.known_codes))
+
+    @classmethod
+    def load(cls, name: PathLike) -> "Voice":
+        """From a saved voice's file, or by the name of a saved or bundled voice."""
+        return read_saved(names.resolve(name), str(name))
+
+
+def read_saved(path: Path, name: str) -> Voice:
+    """`name` stands for the voice in messages."""
+    clip, transcript, codes = voice_file.read(path, name)
+    voice = Voice(clip, transcript)
+    for own in voice.clip, voice.timbre:
+        for key, each in stored_codes.of_clip(codes, own).items():
+            if not stored_codes.fit(each, own):
+                raise AudioError(f"{name} is damaged: its codes do not fit its clip")
+            voice.known_codes[key] = each
+    return voice
+
+
+VoiceLike = Voice | AudioSource
+
+
+def as_voice(value: VoiceLike | None, transcript: str | None = None) -> Voice:
+    """A Voice, a recording, a saved voice's file or a voice's name. None is the default voice."""
+    if isinstance(value, Voice):
+        return value
+    if value is None:
+        value = names.DEFAULT
+    if not (isinstance(value, str | Path) and is_saved_voice(names.resolve(value))):
+        return Voice(value, transcript)
+    return with_transcript(Voice.load(value), transcript)
+
+
+def with_transcript(saved: Voice, transcript: str | None) -> Voice:
+    if transcript is None:
+        return saved
+    if saved.transcript is None:  # it may hold only a part of what the text covers
+        raise InputError(f"{saved.clip.name} was saved with no transcript: save it again with one")
+    retold = Voice(saved.clip, transcript)
+    retold.known_codes = saved.known_codes
+    return retold

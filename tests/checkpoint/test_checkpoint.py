@@ -1,0 +1,110 @@
+"""Folders that differ from mini's, harmlessly or not."""
+
+import json
+import os
+import shutil
+
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import vevo2
+from support import MINI, VOICES, edit_json, quick, relative_error
+from vevo2.checkpoint import layout
+from vevo2.runtime.job import Job
+
+AR_WEIGHTS, AR_CONFIG = f"{layout.AR}/model.safetensors", f"{layout.AR}/config.json"
+NEEDED = [
+    *(f"{layout.AR}/{name}.json" for name in ("config", "generation_config", "amphion_config")),
+    f"{layout.AR}/tokenizer.json",
+    *(f"{folder}/config.json" for folder in (layout.FLOW, layout.VOCODER)),
+    *(str(path.relative_to(MINI)) for path in sorted(MINI.rglob("model.safetensors"))),
+    layout.WHISPER_STATS,
+]
+
+
+def use_every_stage(folder, **loading):
+    voice = vevo2.Voice(VOICES / "john_2.wav")
+    model = vevo2.load(folder, **loading)
+    return model.sing("La la.", VOICES / "john.wav", voice, **quick(max_new_tokens=5)).samples
+
+
+def edit_tensors(path, change):
+    tensors = load_file(path)
+    change(tensors)
+    save_file(tensors, path)
+
+
+@pytest.mark.parametrize("name", NEEDED)
+@pytest.mark.parametrize("damage", ["missing", "cut short"])
+def test_a_missing_or_cut_file_is_named(checkpoint, name, damage):
+    path = checkpoint / name
+    if damage == "missing":
+        path.unlink()
+    else:
+        os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(vevo2.CheckpointError) as raised:
+        use_every_stage(checkpoint)
+    assert str(path) in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+def test_other_types_extra_tensors_and_json5_change_nothing(checkpoint):
+    for path in checkpoint.rglob("model.safetensors"):
+        widened = {name: tensor.astype(np.float32) for name, tensor in load_file(path).items()}
+        save_file(widened | {"lm_head.weight": np.zeros(3, np.int8)}, path)
+    config = checkpoint / layout.FLOW / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()))[:-1] + ", // a comment\n}")
+    edit_json(
+        checkpoint / AR_CONFIG,
+        lambda c: c.update(rope_parameters={"rope_theta": c.pop("rope_theta")}),
+    )
+    assert np.array_equal(use_every_stage(checkpoint), use_every_stage("mini"))
+
+
+def test_bf16_and_an_untied_head(checkpoint):
+    def untie(tensors):
+        tensors["lm_head.weight"] = (-tensors["model.embed_tokens.weight"]).astype(
+            ml_dtypes.bfloat16
+        )
+
+    edit_tensors(checkpoint / AR_WEIGHTS, untie)
+    edit_json(checkpoint / AR_CONFIG, lambda config: config.update(tie_word_embeddings=False))
+    untied, tied = (
+        vevo2.load(name, storage="f32").ar.logits([1, 2]) for name in (checkpoint, "mini")
+    )
+    assert relative_error(untied, -tied) < 0.005
+
+
+def test_a_whisper_folder_is_used_and_checked(mini, tmp_path):
+    original = mini._pipeline.whisper
+    for name in "config.json", "model.safetensors":
+        shutil.copyfile(original.source.file(name), tmp_path / name)
+    assert np.array_equal(use_every_stage("mini", whisper=tmp_path), use_every_stage("mini"))
+    edit_json(tmp_path / "config.json", lambda config: config.update(d_model=1024))
+    with pytest.raises(vevo2.CheckpointError, match="d_model must be 384"):
+        use_every_stage("mini", whisper=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": "./nowhere"}, "no folder"),
+        ({"model": "mini", "device": "tpu"}, "no device 'tpu'"),
+        ({"model": "mini", "storage": "q5"}, "unknown storage 'q5'"),
+        ({"model": "mini", "storage": {"lm": "f32"}}, "unknown stage 'lm'"),
+        ({"model": "mini", "threads": 0}, "threads must be"),
+    ],
+)
+def test_bad_arguments_to_load(arguments, message):
+    with pytest.raises(vevo2.Vevo2Error, match=message):
+        vevo2.load(**arguments)
+
+
+def test_storage_by_stage():
+    sizes = [
+        vevo2.load("mini", storage={"ar": s}).ar.load(Job()).bytes
+        for s in ("f32", "f16", "q8_0", "q8_h", "q4_0")
+    ]
+    assert sizes == sorted(set(sizes), reverse=True)
