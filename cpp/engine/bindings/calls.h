@@ -34,14 +34,14 @@ auto without_gil(Call call) {
 }
 
 // A request's hooks, as Python gives them. Any Python code that runs also sees Ctrl-C.
-struct Callbacks {
+struct PythonCallbacks {
     Poll poll;
     std::shared_ptr<const Watcher> watcher;
 };
 
 // Waits for the device, and holds it throughout.
 template <class Call>
-auto on_device(Device& device, const Callbacks& callbacks, Call call) {
+auto on_device(Device& device, const PythonCallbacks& callbacks, Call call) {
     return without_gil([&] {
         const auto poll = [&] {
             stop_if_exiting();

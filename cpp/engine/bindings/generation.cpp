@@ -16,7 +16,7 @@ void bind_generation(py::module_& module) {
              "context"_a);
     py::class_<GenerationRequest>(module, "GenerationRequest")
         .def(py::init([](std::vector<int32_t> prompt, SamplerOptions sampling, int max_new_tokens,
-                         bool whole_vocabulary, const Callbacks& callbacks) {
+                         bool whole_vocabulary, const PythonCallbacks& callbacks) {
             return GenerationRequest{std::move(prompt), std::move(sampling), max_new_tokens,
                                      whole_vocabulary, callbacks.watcher};
         }));
@@ -46,11 +46,11 @@ void bind_generation(py::module_& module) {
                  return without_gil([&] { return generator.submit(requests); });
              })
         .def("run", [](Generator& generator) { without_gil([&] { generator.run(); }); })
-        .def("logits",
-             [](Generator& generator, const std::vector<int32_t>& ids, const Callbacks& callbacks) {
-                 return to_array(on_device(generator.device(), callbacks,
-                                           [&] { return generator.logits(ids); }));
-             });
+        .def("logits", [](Generator& generator, const std::vector<int32_t>& ids,
+                          const PythonCallbacks& callbacks) {
+            return to_array(
+                on_device(generator.device(), callbacks, [&] { return generator.logits(ids); }));
+        });
 }
 
 }  // namespace vevo2

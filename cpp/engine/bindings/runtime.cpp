@@ -54,18 +54,19 @@ void bind_runtime(py::module_& module) {
     module.def("list_devices", list_devices);
 
     using See = std::function<void(const std::string&, Array<float>)>;
-    py::class_<Callbacks>(module, "Callbacks")
+    py::class_<PythonCallbacks>(module, "Callbacks")
         .def(py::init([](Poll poll, std::function<bool(const std::string&)> wants, See see) {
-            if (!wants || !see) return Callbacks{std::move(poll), nullptr};
+            if (!wants || !see) return PythonCallbacks{std::move(poll), nullptr};
             const auto show = [see](const std::string& name, Matrix values) {
                 const py::gil_scoped_acquire acquired;
                 see(name, to_array(std::move(values)));
             };
-            return Callbacks{std::move(poll), std::make_shared<Watcher>(Watcher{wants, show})};
+            return PythonCallbacks{std::move(poll),
+                                   std::make_shared<Watcher>(Watcher{wants, show})};
         }));
     py::class_<Device, std::shared_ptr<Device>>(module, "Device")
         .def(py::init(&open_device))
-        .def("set_threads", [](Device& device, int threads, const Callbacks& callbacks) {
+        .def("set_threads", [](Device& device, int threads, const PythonCallbacks& callbacks) {
             on_device(device, callbacks, [&] { device.set_threads(threads); });
         });
 

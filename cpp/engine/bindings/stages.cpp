@@ -36,7 +36,7 @@ void bind_stages(py::module_& module) {
 
     module.def("encode_whisper",
                [](const Weights& weights, int layers, int heads, const Array<float>& mel,
-                  int64_t frames, const Callbacks& callbacks) {
+                  int64_t frames, const PythonCallbacks& callbacks) {
                    const Rows rows = rows_of(mel);
                    return to_array(on_device(weights.device(), callbacks, [&] {
                        return encode_whisper(weights, layers, heads, rows, frames);
@@ -45,7 +45,7 @@ void bind_stages(py::module_& module) {
 
     module.def("encode_codes",
                [](const Weights& weights, int halvings, int layers, const Array<float>& chroma,
-                  const std::optional<Array<float>>& whisper, const Callbacks& callbacks) {
+                  const std::optional<Array<float>>& whisper, const PythonCallbacks& callbacks) {
                    const Rows pitches = rows_of(chroma);
                    const auto states = whisper ? std::optional(rows_of(*whisper)) : std::nullopt;
                    return to_array(on_device(weights.device(), callbacks, [&] {
@@ -64,7 +64,7 @@ void bind_stages(py::module_& module) {
     module.def("integrate_flow", [](const Weights& weights, const FlowConfig& config,
                                     std::vector<int32_t> codes, const Array<float>& prompt,
                                     const Array<float>& noise, std::vector<FlowStep> steps,
-                                    const Progress& progress, const Callbacks& callbacks) {
+                                    const Progress& progress, const PythonCallbacks& callbacks) {
         const FlowRequest request{std::move(codes), rows_of(prompt), rows_of(noise),
                                   std::move(steps)};
         return to_array(on_device(weights.device(), callbacks, [&] {
@@ -73,7 +73,7 @@ void bind_stages(py::module_& module) {
     });
 
     module.def("predict_spectrum", [](const Weights& weights, int layers, const Array<float>& mel,
-                                      const Callbacks& callbacks) {
+                                      const PythonCallbacks& callbacks) {
         const Rows rows = rows_of(mel);
         return to_array(on_device(weights.device(), callbacks,
                                   [&] { return predict_spectrum(weights, layers, rows); }));
