@@ -12,7 +12,7 @@ from judge import SENTENCES
 from measuring import Targets
 from vevo2.audio.reading import read_audio
 from vevo2.common.arrays import Codes
-from vevo2.options import QUALITIES, FlowOptions
+from vevo2.options import QUALITIES
 from vevo2.runtime.job import Job
 
 CONVERGED_STEPS = 64
@@ -53,25 +53,22 @@ def main() -> None:
     arguments, targets = parser.parse_args(), Targets()
     # At 16 bits, since rounding to 8 would hide the solver's own error.
     mini, other = (vevo2.load(name, storage="f16") for name in ("mini", arguments.checkpoint))
-    voice, options = (
-        vevo2.Voice(arguments.recordings[0]),
-        {q: FlowOptions(quality=q) for q in QUALITIES},
-    )
+    voice = vevo2.Voice(arguments.recordings[0])
     stddevs = gaussian.stddevs_of(read_audio(path).samples for path in arguments.recordings)
     codes = other.encode_content_style(arguments.recordings[-1])[-LAST_CODES:]
     columns = {
         "mini, its own speech": mean_distances(mini, list(own_speech(mini))),
         "mini, real sound": mean_distances(mini, list(real_sound(mini, arguments.recordings))),
         "the checkpoint": mean_distances(other, [(voice, codes)]),
-        "Gaussian": {name: gaussian.distance(stddevs, each) for name, each in options.items()},
+        "Gaussian": {name: gaussian.distance(stddevs, name) for name in QUALITIES},
     }
     print("| Quality |", " | ".join(columns), "| Detail kept |")
-    for name, each in options.items():
+    for name in QUALITIES:
         cells = (f"{column[name]:.2%}" for column in columns.values())
-        print(f"| {name} |", " | ".join(cells), f"| {gaussian.detail_kept(each):.2f} |")
+        print(f"| {name} |", " | ".join(cells), f"| {gaussian.detail_kept(name):.2f} |")
     for name, column in columns.items():
         targets.at_most(f"the default, on {name}", column["default"], column["upstream"])
-    targets.at_least("detail kept at fast quality", gaussian.detail_kept(options["fast"]), 0.9)
+    targets.at_least("detail kept at fast quality", gaussian.detail_kept("fast"), 0.9)
     targets.finish()
 
 

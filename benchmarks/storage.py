@@ -11,8 +11,8 @@ from scipy.special import log_softmax
 import vevo2
 from measuring import Targets, run_cli
 from standard_job import NEW_TOKENS, TEXT, StandardJob, job_parser
-from vevo2.options import DEFAULT_STORAGE, STORAGE_TYPES
 from vevo2.runtime.job import Job
+from vevo2.runtime.storage import DEFAULT_STORAGE, STORAGE_TYPES
 
 
 @dataclass

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from vevo2.text.prompt import PromptParts
     from vevo2.voices.voice import Voice
 
+    __version__: str
+
 __all__ = [
     "Audio",
     "AudioError",
@@ -68,6 +70,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("vevo2")
         if name == "sampling":
             return import_module("vevo2.sampling")
         if name not in _MODULES:

@@ -1,5 +1,8 @@
 """Every error that a user can cause. Each message is one line that names the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Vevo2Error(Exception):
     """The base of all of them."""
@@ -7,6 +10,21 @@ class Vevo2Error(Exception):
 
 class InputError(Vevo2Error, ValueError):
     """A text, a code sequence or an option cannot be used."""
+
+
+class FieldError(InputError):
+    """One named field of a request cannot be used."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(field, message)
+        self.field = field
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class KeywordError(InputError, TypeError):
+    """A call was given a keyword that it does not have."""
 
 
 class AudioError(InputError):
@@ -52,3 +70,12 @@ def one_line(error: BaseException) -> str:
     """A library's own words for a failure, for use inside one of our messages."""
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__
     return " ".join(text.split())
+
+
+@contextmanager
+def for_field(field: str) -> Iterator[None]:
+    """Names the field in any InputError of the block."""
+    try:
+        yield
+    except InputError as error:
+        raise FieldError(field, str(error)) from error

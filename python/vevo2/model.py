@@ -1,40 +1,44 @@
 """The public face of a loaded checkpoint."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Unpack, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vevo2.audio.reading import AudioSource, read_audio
 from vevo2.audio.sound import Audio, AudioStream
-from vevo2.audio.units import CODE_RATE, WINDOW_SECONDS
+from vevo2.audio.units import CODE_RATE
 from vevo2.checkpoint.exported import ExportedModel
 from vevo2.checkpoint.sources import Folder, Source, find_model
 from vevo2.common.arrays import Codes, checked_codes
 from vevo2.common.files import PathLike
 from vevo2.errors import AudioError, InputError
 from vevo2.options import (
+    ArControls,
+    CodeControls,
     Controls,
     GenerationOptions,
     Hooks,
-    Oversight,
-    PitchShift,
+    MelodyControls,
     ProgressCallback,
-    Storage,
-    check_pitch_shift,
-    storage_by_stage,
+    SamplingControls,
+    TimingControls,
 )
 from vevo2.pipeline import conversion, melody, speech
-from vevo2.pipeline.lifecycle import Loaded, storage_for
+from vevo2.pipeline.lifecycle import LoadedModel, storage_for
 from vevo2.pipeline.melody import Score
 from vevo2.pipeline.pipeline import Pipeline, draw_noise
 from vevo2.pipeline.utterances import Utterance, UtteranceDecoder, by_text
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
+from vevo2.runtime.storage import Storage, storage_by_stage
+from vevo2.tasks import synthesize
+from vevo2.tasks.table import TASKS, Input
 from vevo2.text.cleaning import check_text
-from vevo2.voices.voice import Voice, VoiceLike, as_voice, check_fit
+from vevo2.voices.voice import Voice, VoiceLike, as_voice
 
 LONGEST_RENDER = 120  # seconds; attention's time grows with the square of the length
 
@@ -70,24 +74,15 @@ def _texts(text: str | Sequence[str]) -> list[str]:
     return [str(each) for each in texts]
 
 
-def _voice_and_style(voice: VoiceLike | None, style: VoiceLike | None) -> tuple[Voice, Voice]:
-    timbre = as_voice(voice)
-    return timbre, timbre if style is None else _style(style)
-
-
-def _style(style: VoiceLike) -> Voice:
-    checked = as_voice(style)
-    speech.check_style(checked)
-    return checked
-
-
-def _own_words(
-    text: str, source: AudioSource, pitch_shift: PitchShift, duration: float | None
-) -> Score:
-    score = Score(text, read_audio(source), pitch_shift, duration)
-    if not score.is_timed:
-        check_fit(text, score.melody)
-    return score
+def _read_input(field: Input, value: Any) -> object:
+    if value is None and not field.required and field.default is None:
+        return None
+    if field.kind == "voice":
+        return as_voice(value)
+    if field.kind == "recording":
+        return read_audio(value)
+    check_text(value, f"the {field.name}")
+    return value
 
 
 def _plan(
@@ -105,8 +100,18 @@ def _plan(
     return melody.plan(pipeline, Score(text, read_audio(tune), "off", None), manner, None, job)
 
 
-class Model(Loaded):
+class Model(LoadedModel):
     """Made by vevo2.load(). A `voice` is a Voice, a recording, or a saved voice's name or file."""
+
+    def run(self, name: str, inputs: Mapping[str, Any], controls: Mapping[str, Any]) -> AudioStream:
+        """Starts a task of the table. Every interface comes through here."""
+        task = TASKS[name]
+        optional = [field.name for field in task.inputs if not field.required]
+        job = self._job(controls, task.control_group, *optional)
+        task.check_needs([n for n, value in {**inputs, **controls}.items() if value is not None])
+        read = {field.name: _read_input(field, inputs.get(field.name)) for field in task.inputs}
+        chunks = import_module(f"vevo2.tasks.{name}").run(self._pipeline, job, **read)
+        return AudioStream(chunks, job.report)
 
     @overload
     def synthesize(  # type: ignore[overload-overlap]
@@ -135,14 +140,10 @@ class Model(Loaded):
         **controls: Unpack[Controls],
     ) -> Audio | list[Audio]:
         """Speaks a text of any length. Each of a list of texts comes out as it would alone."""
-        job, texts, pipeline = self._job(controls), _texts(text), self._pipeline
-        timbre, manner = _voice_and_style(voice, style)
-        prompt = pipeline.flow_prompt(timbre, job)
-        spoken = UtteranceDecoder(pipeline.ar, job).speak(speech.plan(pipeline, texts, manner, job))
-        results = [
-            AudioStream(speech.render_parts(pipeline, parts, prompt, job), job.report).join()
-            for parts in by_text(spoken)
-        ]
+        job, texts = self._job(controls, Controls, "voice", "style"), _texts(text)
+        voices = as_voice(voice), None if style is None else as_voice(style)
+        each = synthesize.run_each(self._pipeline, job, texts, *voices)
+        results = [AudioStream(chunks, job.report).join() for chunks in each]
         return results[0] if isinstance(text, str) else results
 
     def synthesize_stream(
@@ -154,10 +155,7 @@ class Model(Loaded):
         **controls: Unpack[Controls],
     ) -> AudioStream:
         """The samples of synthesize(), a part at a time."""
-        job = self._job(controls)
-        check_text(text)
-        chunks = speech.synthesize(self._pipeline, text, *_voice_and_style(voice, style), job)
-        return AudioStream(chunks, job.report)
+        return self.run("synthesize", {"text": text, "voice": voice, "style": style}, controls)
 
     def convert(
         self,
@@ -165,14 +163,11 @@ class Model(Loaded):
         voice: VoiceLike | None = None,
         *,
         text: str | None = None,
-        pitch_shift: PitchShift = "auto",
-        duration: float | None = None,
-        **controls: Unpack[Controls],
+        style: VoiceLike | None = None,
+        **controls: Unpack[MelodyControls],
     ) -> Audio:
-        """Speech or song in another voice. With the source's `text`, in its style as well."""
-        return self.convert_stream(
-            source, voice, text=text, pitch_shift=pitch_shift, duration=duration, **controls
-        ).join()
+        """Speech or song in another voice. With the source's `text`, in another style as well."""
+        return self.convert_stream(source, voice, text=text, style=style, **controls).join()
 
     def convert_stream(
         self,
@@ -180,20 +175,12 @@ class Model(Loaded):
         voice: VoiceLike | None = None,
         *,
         text: str | None = None,
-        pitch_shift: PitchShift = "auto",
-        duration: float | None = None,
-        **controls: Unpack[Controls],
+        style: VoiceLike | None = None,
+        **controls: Unpack[MelodyControls],
     ) -> AudioStream:
         """The samples of convert(), a window at a time."""
-        job, target = self._job(controls), as_voice(voice)
-        if text is not None:
-            score = _own_words(text, source, pitch_shift, duration)
-            return self._perform(score, _style(target), target, job)
-        if duration is not None:
-            raise InputError("duration needs the source's text: without it, timing is kept")
-        check_pitch_shift(pitch_shift)
-        chunks = conversion.convert(self._pipeline, read_audio(source), target, pitch_shift, job)
-        return AudioStream(chunks, job.report)
+        inputs = {"source": source, "text": text, "voice": voice, "style": style}
+        return self.run("convert", inputs, controls)
 
     def edit(
         self,
@@ -201,18 +188,11 @@ class Model(Loaded):
         text: str,
         *,
         source_text: str,
-        duration: float | None = None,
-        **controls: Unpack[Controls],
+        **controls: Unpack[TimingControls],
     ) -> Audio:
         """The recording with `text` in place of its own words, which are `source_text`."""
-        job, clip = self._job(controls), read_audio(source)
-        if clip.seconds > WINDOW_SECONDS:
-            raise AudioError(
-                f"{clip.name} lasts {clip.seconds:.0f} s, and an edit takes {WINDOW_SECONDS} s "
-                "at most: cut out the passage to change"
-            )
-        voice = _style(Voice(clip, source_text))
-        return self._perform(Score(text, clip, "off", duration), voice, voice, job).join()
+        inputs = {"source": source, "text": text, "source_text": source_text}
+        return self.run("edit", inputs, controls).join()
 
     def restyle(
         self,
@@ -220,15 +200,12 @@ class Model(Loaded):
         style: VoiceLike,
         *,
         text: str,
-        pitch_shift: PitchShift = "auto",
-        duration: float | None = None,
-        **controls: Unpack[Controls],
+        **controls: Unpack[MelodyControls],
     ) -> Audio:
         """The source's words (`text`), melody and voice, in the style of another recording."""
-        job, score = self._job(controls), _own_words(text, source, pitch_shift, duration)
-        if pitch_shift in ("auto", "voice"):
-            score.pitch_shift = 0  # the melody is the voice's own
-        return self._perform(score, _style(style), Voice(score.melody), job).join()
+        return self.run(
+            "restyle", {"source": source, "text": text, "style": style}, controls
+        ).join()
 
     def sing(
         self,
@@ -236,17 +213,12 @@ class Model(Loaded):
         melody: AudioSource,
         voice: VoiceLike | None = None,
         *,
-        pitch_shift: PitchShift = "auto",
-        duration: float | None = None,
-        **controls: Unpack[Controls],
+        style: VoiceLike | None = None,
+        **controls: Unpack[MelodyControls],
     ) -> Audio:
         """Sings plain, LRC or SRT lyrics to a hummed, sung or played melody."""
-        job, singer = self._job(controls), as_voice(voice)
-        score = Score(lyrics, read_audio(melody), pitch_shift, duration)
-        return self._perform(score, singer, singer, job).join()
-
-    def _perform(self, score: Score, style: Voice, voice: Voice, job: Job) -> AudioStream:
-        return AudioStream(melody.perform(self._pipeline, score, style, voice, job), job.report)
+        inputs = {"melody": melody, "text": lyrics, "voice": voice, "style": style}
+        return self.run("sing", inputs, controls).join()
 
     @overload
     def generate_content_style(  # type: ignore[overload-overlap]
@@ -256,7 +228,7 @@ class Model(Loaded):
         melody: AudioSource | None = None,
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
-        **hooks: Unpack[Oversight],
+        **controls: Unpack[SamplingControls],
     ) -> Codes: ...
     @overload
     def generate_content_style(
@@ -266,7 +238,7 @@ class Model(Loaded):
         melody: None = None,
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
-        **hooks: Unpack[Oversight],
+        **controls: Unpack[SamplingControls],
     ) -> list[Codes]: ...
     def generate_content_style(
         self,
@@ -275,10 +247,12 @@ class Model(Loaded):
         melody: AudioSource | None = None,
         options: GenerationOptions | None = None,
         progress: ProgressCallback | None = None,
-        **hooks: Unpack[Oversight],
+        **controls: Unpack[SamplingControls],
     ) -> Codes | list[Codes]:
         """The content-style codes for a text, or for each of a list, decoded together."""
-        job = self._job({"options": options, "progress": progress, **hooks})
+        job = self._job(
+            {"options": options, "progress": progress, **controls}, CodeControls, "style", "melody"
+        )
         pipeline = self._pipeline
         spoken = UtteranceDecoder(pipeline.ar, job).speak(_plan(pipeline, text, style, melody, job))
         results = [np.concatenate([codes for _, codes in parts]) for parts in by_text(spoken)]
@@ -290,10 +264,11 @@ class Model(Loaded):
         style: VoiceLike | None = None,
         melody: AudioSource | None = None,
         options: GenerationOptions | None = None,
-        **hooks: Unpack[Hooks],
+        **controls: Unpack[ArControls],
     ) -> Iterator[int]:
         """The same codes, each as soon as it is drawn. A part that fails is not tried again."""
-        job, pipeline = self._job({"options": options, **hooks}), self._pipeline
+        job = self._job({"options": options, **controls}, CodeControls, "style", "melody")
+        pipeline = self._pipeline
         check_text(text)
         return UtteranceDecoder(pipeline.ar, job).stream(_plan(pipeline, text, style, melody, job))
 
@@ -306,7 +281,7 @@ class Model(Loaded):
         **controls: Unpack[Controls],
     ) -> Audio:
         """Codes in a voice, in one pass. The samples are the vocoder's own."""
-        job, pipeline = self._job(controls), self._pipeline
+        job, pipeline = self._job(controls, Controls, "voice", "noise"), self._pipeline
         checked = checked_codes(codes, pipeline.flow.config.codebook_size, "codes")
         most = int(LONGEST_RENDER * CODE_RATE)
         if not 0 < len(checked) <= most:

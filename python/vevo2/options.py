@@ -1,29 +1,23 @@
-"""What a caller may set for a request. Light to import: the CLI checks these before all else."""
+"""Every control of a request, declared once. It imports no numpy, so `--help` stays quick.
 
-from collections.abc import Callable, Mapping, Sequence
+A key that is annotated with a Control is also a flag, a server's field, a manifest's column and a
+box on the page. The other keys are for Python alone.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from threading import Event
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, TypedDict
 
-from vevo2.errors import InputError
+from vevo2.errors import FieldError, InputError, KeywordError
 
 if TYPE_CHECKING:
-    from vevo2.common.arrays import Floats
-    from vevo2.sampling import Stage
+    from vevo2.common.arrays import Codes, Floats
 
-STORAGE_TYPES = ("f32", "f16", "bf16", "q8_0", "q8_h", "q4_0")
-DEFAULT_STORAGE = {"ar": "q8_h", "whisper": "f16", "flow": "q8_h", "vocoder": "f16"}
 QUALITIES = ("default", "fast", "upstream")
 LARGEST_COUNT = 2**31 - 1
-SAMPLING_RANGES = {
-    "top_k": (0, LARGEST_COUNT),
-    "top_p": (0.001, 1),
-    "temperature": (0.001, 100),
-    "repetition_penalty": (0.01, 100),
-}
 
-Storage = str | Mapping[str, str] | None
 PitchShift = Literal["auto", "voice", "off"] | float
 # Called with a stage's name, the units of work done and, where it is known, their total.
 ProgressCallback = Callable[[str, int, int | None], None]
@@ -31,102 +25,194 @@ ProgressCallback = Callable[[str, int, int | None], None]
 Watch = Mapping[str, Callable[[str, "Floats"], object]]
 
 
-def check_range(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
-    number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (number and low <= value <= high):  # type: ignore[operator]
-        kind = "a whole number" if whole else "a number"
-        raise InputError(f"{name} must be {kind} from {low} to {high}, not {value!r}")
+class SamplerStage(Protocol):
+    """Your own stage. It may also have `reset()` and `accept(code)`."""
+
+    def apply(self, codes: "Codes", logits: "Floats", /) -> "Floats | None":
+        """Changes the logits in place, or returns new ones. Minus infinity bars a code."""
 
 
-def check_sampling(name: str, value: object) -> None:
-    check_range(name, value, *SAMPLING_RANGES[name], whole=name == "top_k")
+class EngineSamplerStage(Protocol):
+    def for_engine(self, model: Any) -> object: ...
 
 
-def check_pitch_shift(shift: PitchShift) -> None:
-    if not (isinstance(shift, str) and shift in ("auto", "voice", "off")):
-        check_range("pitch_shift, if not 'auto', 'voice' or 'off',", shift, -24, 24)
+SamplerLike = EngineSamplerStage | SamplerStage | Callable[["Codes", "Floats"], "Floats | None"]
 
 
-def storage_by_stage(storage: Storage) -> dict[str, str]:
-    """Only the stages that it names."""
-    if not isinstance(storage, str | Mapping | None):
-        raise InputError(f"storage must be a type's name or a mapping by stage, not {storage!r}")
-    chosen = dict.fromkeys(DEFAULT_STORAGE, storage) if isinstance(storage, str) else storage or {}
-    for stage, name in chosen.items():
-        if stage not in DEFAULT_STORAGE:
-            raise InputError(f"unknown stage {stage!r}: choose from {', '.join(DEFAULT_STORAGE)}")
-        if name not in STORAGE_TYPES:
-            raise InputError(f"unknown storage {name!r}: choose from {', '.join(STORAGE_TYPES)}")
-    return dict(chosen)
+@dataclass(frozen=True)
+class Control:
+    """It takes one of `words`, or a number within `bounds`."""
+
+    help: str = ""
+    default: Any = None
+    bounds: tuple[float, float] | None = None
+    whole: bool = False
+    words: tuple[str, ...] = ()
+    needs: str | None = None  # the input without which it means nothing
+
+    def refusal(self, name: str, value: object) -> FieldError:
+        choices = list(self.words)
+        if self.bounds:
+            kind = "a whole number" if self.whole else "a number"
+            choices.append(f"{kind} from {self.bounds[0]} to {self.bounds[1]}")
+        expected = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
+        return FieldError(name, f"{name} must be {expected}, not {value!r:.80}")
+
+    def check(self, name: str, value: Any) -> None:
+        if isinstance(value, str) and value in self.words:
+            return
+        number = isinstance(value, Integral if self.whole else Real) and not isinstance(value, bool)
+        if not (number and self.bounds and self.bounds[0] <= value <= self.bounds[1]):
+            raise self.refusal(name, value)
 
 
-@dataclass(frozen=True, kw_only=True)
-class GenerationOptions:
-    """How codes are sampled. The seed also fixes the flow model's noise."""
-
-    seed: int | None = None  # None: a new one for each request, given in its report
-    top_k: int = 25  # 1 is greedy, 0 is off
-    top_p: float = 0.8
-    temperature: float = 1.0
-    repetition_penalty: float | None = None  # None: the checkpoint's
-    min_new_tokens: int = 15
-    max_new_tokens: int | None = None  # None: speak the whole text, or fail
-    sampler: "Sequence[Stage] | None" = None  # a chain, in place of top_k and the next three
-    whole_vocabulary: bool = False  # let text tokens compete with the codes, as upstream does
-
-    def __post_init__(self) -> None:
-        for name in SAMPLING_RANGES:
-            if (value := getattr(self, name)) is getattr(GenerationOptions, name):
-                continue
-            check_sampling(name, value)
-            if self.sampler is not None and value != getattr(GenerationOptions, name):
-                raise InputError(
-                    f"{name} has no effect beside a sampler: make it one of its stages"
-                )
-        if self.sampler is not None:
-            from vevo2.sampling import checked_chain
-
-            object.__setattr__(self, "sampler", checked_chain(self.sampler))
-        if not isinstance(self.whole_vocabulary, bool):
-            raise InputError(
-                f"whole_vocabulary must be True or False, not {self.whole_vocabulary!r}"
-            )
-        check_range("min_new_tokens", self.min_new_tokens, 0, LARGEST_COUNT, whole=True)
-        if self.seed is not None:
-            check_range("seed", self.seed, 0, 2**64 - 1, whole=True)
-        if self.max_new_tokens is not None:
-            check_range("max_new_tokens", self.max_new_tokens, 1, LARGEST_COUNT, whole=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class FlowOptions:
-    quality: str = "default"
-    steps: int | None = None  # None: the quality's own
-    guidance: float = 1.0
-
-    def __post_init__(self) -> None:
-        if self.quality not in QUALITIES:
-            raise InputError(f"quality must be one of {', '.join(QUALITIES)}, not {self.quality!r}")
-        if self.steps is not None:
-            check_range("steps", self.steps, 1, 1000, whole=True)
-        check_range("guidance", self.guidance, 0, 10)
-
-
-class Oversight(TypedDict, total=False):
+class EngineHooks(TypedDict, total=False):
     cancel: Event | None
     watch: Watch | None
 
 
-class Hooks(Oversight, total=False):
-    """The keywords that every call which computes takes."""
+class Hooks(EngineHooks, total=False):
+    """For every call that computes."""
 
     progress: ProgressCallback | None
 
 
-class Controls(Hooks, total=False):
-    """The keywords that every call which makes audio takes."""
+class SamplingControls(EngineHooks, total=False):
+    """For every call that draws codes."""
 
-    options: GenerationOptions | None
-    quality: str
-    steps: int | None
-    guidance: float
+    seed: Annotated[
+        int | None, Control("By default, a new one each time.", None, (0, 2**64 - 1), whole=True)
+    ]
+    top_k: Annotated[int, Control("1 is greedy, 0 is off.", 25, (0, LARGEST_COUNT), whole=True)]
+    top_p: Annotated[float, Control("1 is off.", 0.8, (0.001, 1))]
+    temperature: Annotated[float, Control("Lower is steadier.", 1.0, (0.001, 100))]
+    repetition_penalty: Annotated[
+        float | None, Control("By default, the model's.", None, (0.01, 100))
+    ]
+    min_new_tokens: Annotated[
+        int, Control("For each part; 12.5 make a second.", 15, (0, LARGEST_COUNT), whole=True)
+    ]
+    max_new_tokens: Annotated[
+        int | None, Control("Stop there, even in mid-word.", None, (1, LARGEST_COUNT), whole=True)
+    ]
+    sampler: Sequence[SamplerLike] | None  # a chain, in place of top_k and the next three
+    whole_vocabulary: bool  # let text tokens compete with the codes, as upstream does
+
+
+class ArControls(SamplingControls, Hooks, total=False):
+    """Without `options`, for the calls that take it by position."""
+
+
+class CodeControls(ArControls, total=False):
+    options: "GenerationOptions | None"
+
+
+class Controls(CodeControls, total=False):
+    """For every call that makes audio."""
+
+    quality: Annotated[str, Control("Which flow steps to take.", "default", words=QUALITIES)]
+    steps: Annotated[
+        int | None, Control("How many, in place of the quality's own.", None, (1, 1000), whole=True)
+    ]
+    guidance: Annotated[float, Control("Flow guidance; 0 is off.", 1.0, (0, 10))]
+
+
+class TimingControls(Controls, total=False):
+    """For the tasks that follow a recording's timing."""
+
+    duration: Annotated[
+        float | None,
+        Control("Stretch the melody to this many seconds.", None, (0.01, 100_000), needs="text"),
+    ]
+
+
+class MelodyControls(TimingControls, total=False):
+    """For those that can also move its pitch."""
+
+    pitch_shift: Annotated[
+        PitchShift,
+        Control(
+            "Move the melody toward the voice, or by N semitones. auto keeps a song's key.",
+            "auto",
+            (-24, 24),
+            words=("auto", "voice", "off"),
+        ),
+    ]
+
+
+AllControls = MelodyControls
+
+
+def controls_of(group: type) -> dict[str, Control]:
+    hints = group.__annotations__.items()
+    return {name: hint.__metadata__[0] for name, hint in hints if hasattr(hint, "__metadata__")}
+
+
+CONTROLS = controls_of(AllControls)
+DEFAULTS = {name: control.default for name, control in CONTROLS.items()}
+
+
+def check_range(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
+    Control(bounds=(low, high), whole=whole).check(name, value)
+
+
+def check_controls(given: Mapping[str, object]) -> None:
+    for name, value in given.items():
+        if name in CONTROLS and value is not DEFAULTS[name]:
+            CONTROLS[name].check(name, value)
+
+
+def nearest(name: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    return get_close_matches(name[:80], [each for each in known if each != name], 1, 0)[0]
+
+
+def check_keywords(given: Iterable[str], group: type, others: Collection[str] = ()) -> None:
+    """`others` are the call's own parameters, which a mistyped keyword may also have meant."""
+    for name in given:
+        if name not in group.__annotations__:
+            meant = nearest(name, [*group.__annotations__, *others])
+            raise KeywordError(f"this call has no keyword {name!r}; the nearest is {meant!r}")
+
+
+def _checked_chain(stages: object) -> tuple[SamplerLike, ...]:
+    if not isinstance(stages, list | tuple):
+        raise InputError(f"sampler must be a list of stages, not {type(stages).__name__}")
+    for stage in stages:
+        usable = hasattr(stage, "for_engine") or callable(getattr(stage, "apply", stage))
+        if not usable or isinstance(stage, type):
+            raise InputError(
+                f"a sampler stage is a function or an object with apply(codes, logits): {stage!r}"
+            )
+    return tuple(stages)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerationOptions:
+    """The sampling controls as one value. The seed also fixes the flow model's noise."""
+
+    seed: int | None = None
+    top_k: int = DEFAULTS["top_k"]
+    top_p: float = DEFAULTS["top_p"]
+    temperature: float = DEFAULTS["temperature"]
+    repetition_penalty: float | None = None
+    min_new_tokens: int = DEFAULTS["min_new_tokens"]
+    max_new_tokens: int | None = None
+    sampler: Sequence[SamplerLike] | None = None
+    whole_vocabulary: bool = False
+
+    def __post_init__(self) -> None:
+        check_controls(vars(self))
+        if not isinstance(self.whole_vocabulary, bool):
+            raise InputError(
+                f"whole_vocabulary must be True or False, not {self.whole_vocabulary!r}"
+            )
+        if self.sampler is None:
+            return
+        for name in "top_k", "top_p", "temperature", "repetition_penalty":
+            if getattr(self, name) != DEFAULTS[name]:
+                raise InputError(
+                    f"{name} has no effect beside a sampler: make it one of its stages"
+                )
+        object.__setattr__(self, "sampler", _checked_chain(self.sampler))

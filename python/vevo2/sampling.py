@@ -4,16 +4,23 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import cast
 
 import numpy as np
 
 from vevo2 import _engine
 from vevo2.common.arrays import Codes, Floats
 from vevo2.errors import InputError
-from vevo2.options import LARGEST_COUNT, GenerationOptions, check_range, check_sampling
+from vevo2.options import (
+    CONTROLS,
+    LARGEST_COUNT,
+    GenerationOptions,
+    SamplerLike,
+    SamplerStage,
+    check_range,
+)
 
 __all__ = [
     "CodeBias",
@@ -30,11 +37,8 @@ __all__ = [
 LARGEST_BIAS = 1000
 
 
-class SamplerStage(Protocol):
-    """Your own stage. It may also have `reset()` and `accept(code)`."""
-
-    def apply(self, codes: Codes, logits: Floats, /) -> Floats | None:
-        """Changes the logits in place, or returns new ones. Minus infinity bars a code."""
+def _check(control: str, value: object) -> None:
+    CONTROLS[control].check(control, value)
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,6 @@ class BuiltIn(ABC):
     def for_engine(self, model: ChainContext) -> _engine.SamplerStage: ...
 
 
-Stage = BuiltIn | SamplerStage | Callable[[Codes, Floats], Floats | None]
-
-
 @dataclass(frozen=True)
 class RepetitionPenalty(BuiltIn):
     """Lowers each code that the prompt or the result already holds. None: the checkpoint's."""
@@ -63,7 +64,7 @@ class RepetitionPenalty(BuiltIn):
 
     def __post_init__(self) -> None:
         if self.penalty is not None:
-            check_sampling("repetition_penalty", self.penalty)
+            _check("repetition_penalty", self.penalty)
 
     def for_engine(self, model: ChainContext) -> _engine.SamplerStage:
         return _engine.repetition_penalty(self.penalty or model.repetition_penalty)
@@ -74,7 +75,7 @@ class Temperature(BuiltIn):
     temperature: float
 
     def __post_init__(self) -> None:
-        check_sampling("temperature", self.temperature)
+        _check("temperature", self.temperature)
 
     def for_engine(self, model: ChainContext) -> _engine.SamplerStage:
         return _engine.temperature(self.temperature)
@@ -87,7 +88,7 @@ class TopK(BuiltIn):
     k: int
 
     def __post_init__(self) -> None:
-        check_sampling("top_k", self.k)
+        _check("top_k", self.k)
 
     def for_engine(self, model: ChainContext) -> _engine.SamplerStage:
         return _engine.top_k(self.k)
@@ -100,7 +101,7 @@ class TopP(BuiltIn):
     p: float
 
     def __post_init__(self) -> None:
-        check_sampling("top_p", self.p)
+        _check("top_p", self.p)
 
     def for_engine(self, model: ChainContext) -> _engine.SamplerStage:
         return _engine.top_p(self.p)
@@ -168,7 +169,7 @@ class RepetitionAware:
                 return
 
 
-def chain_of(options: GenerationOptions) -> tuple[Stage, ...]:
+def chain_of(options: GenerationOptions) -> tuple[SamplerLike, ...]:
     """The stages that these options stand for."""
     if options.sampler is not None:
         return tuple(options.sampler)
@@ -180,21 +181,9 @@ def chain_of(options: GenerationOptions) -> tuple[Stage, ...]:
     )
 
 
-def checked_chain(stages: object) -> tuple[Stage, ...]:
-    if not isinstance(stages, list | tuple):
-        raise InputError(f"sampler must be a list of stages, not {type(stages).__name__}")
-    for stage in stages:
-        usable = isinstance(stage, BuiltIn) or callable(getattr(stage, "apply", stage))
-        if not usable or isinstance(stage, type):
-            raise InputError(
-                f"a sampler stage is a function or an object with apply(codes, logits): {stage!r}"
-            )
-    return tuple(stages)
-
-
-def for_one_sequence(stage: Stage, model: ChainContext) -> _engine.SamplerStage:
-    if isinstance(stage, BuiltIn):
-        return stage.for_engine(model)
+def for_one_sequence(stage: SamplerLike, model: ChainContext) -> _engine.SamplerStage:
+    if hasattr(stage, "for_engine"):
+        return cast(_engine.SamplerStage, stage.for_engine(model))
     try:
         own = copy.deepcopy(stage)
     except (TypeError, copy.Error) as error:

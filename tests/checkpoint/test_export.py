@@ -10,8 +10,8 @@ import xxhash
 
 import vevo2
 from support import GPUS, VOICES, quick, relative_error, run_vevo2, seeded, transcript_of
-from vevo2.options import STORAGE_TYPES
 from vevo2.runtime.job import Job
+from vevo2.runtime.storage import STORAGE_TYPES
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,9 @@ from scipy.special import expit, ndtr
 import vevo2
 from support import DATA, relative_error, seeded
 from vevo2 import _engine
-from vevo2.options import STORAGE_TYPES
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
+from vevo2.runtime.storage import STORAGE_TYPES
 from vevo2.stages.flow import FlowPrompt
 
 OURS = [name for name in _engine.kernel_sets() if name != "stock"]

@@ -11,6 +11,7 @@ import sys
 import threading
 import unicodedata
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -22,7 +23,6 @@ from serving import wait_until
 from support import DATA, SENTENCES, VOICES, quick, run_vevo2, transcript_of
 from vevo2.batch import identity, record
 from vevo2.cli.app import run
-from vevo2.tasks.request import Order
 
 QUICK = ["--model", "mini", "--threads", "1", "--steps", "2"]
 WORDS = transcript_of("john_2")
@@ -94,13 +94,13 @@ def test_a_voice_is_encoded_once(capsys, monkeypatch):
 
 
 def test_eight_rows_are_in_the_model_at_once(capsys, monkeypatch):
-    together, speak = threading.Barrier(8, timeout=60), vevo2.Model.synthesize_stream
+    together, speak = threading.Barrier(8, timeout=60), vevo2.Model.run
 
     def meet_and_speak(*arguments, **controls):
         together.wait()
         return speak(*arguments, **controls)
 
-    monkeypatch.setattr(vevo2.Model, "synthesize_stream", meet_and_speak)
+    monkeypatch.setattr(vevo2.Model, "run", meet_and_speak)
     write_manifest([{"text": "Hello."}] * 8)
     assert batch(capsys)["made"] == 8
 
@@ -152,8 +152,14 @@ def test_an_upgrade_redoes_no_row(capsys, monkeypatch):
     write_manifest([{"text": "It's  a cafe\u0301."}])
     assert batch(capsys)["made"] == 0
     write_manifest([{"text": "It’s a café."}])
-    values = Order.values
-    monkeypatch.setattr(Order, "values", lambda order: values(order) | {"new": 1, "top_k": 30})
+    for name, default in ("new", 1), ("top_k", 30):  # a new control, and a new default
+        monkeypatch.setitem(identity.DEFAULTS, name, default)
+    chosen = identity.chosen
+
+    def with_those(request):
+        return chosen(replace(request, controls=request.controls | {"new": 1, "top_k": 30}))
+
+    monkeypatch.setattr(identity, "chosen", with_those)
     monkeypatch.setattr(identity, "paragraphs", lambda text: [text.upper()])
     assert batch(capsys)["made"] == 0
 

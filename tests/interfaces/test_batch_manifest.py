@@ -34,15 +34,19 @@ def jobs_of(content, name="jobs.csv"):
     path, record = Path(name), Record(Path("out"))
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     planner = Planner(path, Settings({}, 0, ".wav", ModelIdentity("mini")))
-    jobs = planner.unfinished_jobs(manifest.read_rows(path, record.folder, ".wav"), record)
+    jobs = planner.unfinished_rows(manifest.read_rows(path, record.folder, ".wav"), record)
     assert planner.problems == {}
     return jobs
 
 
 def test_a_clean_manifest():
     first, second = jobs_of(CLEAN)
-    assert (first.label, first.output, first.order.text) == ("row 2", "0001.wav", "Hello, you.")
-    assert first.order.options == vevo2.GenerationOptions(seed=7, top_p=0.5)
+    assert (first.label, first.output, first.request.texts["text"]) == (
+        "row 2",
+        "0001.wav",
+        "Hello, you.",
+    )
+    assert first.request.controls == {"seed": 7, "top_p": 0.5}
     assert [job.voices["voice"].path.stem for job in (first, second)] == ["john", "ljspeech"]
 
 
@@ -66,7 +70,7 @@ def test_a_clean_manifest():
 )
 def test_as_people_save_it(content):
     def made_by(manifest):
-        return [(j.output, j.order.options, j.facts.fingerprint()) for j in jobs_of(manifest)]
+        return [(j.output, j.request.controls, j.facts.fingerprint()) for j in jobs_of(manifest)]
 
     assert made_by(content) == made_by(CLEAN)
 
@@ -74,7 +78,7 @@ def test_as_people_save_it(content):
 def test_the_hashes_that_records_keep_never_change():
     content = "text,voice,source,output,top_p,pitch_shift\nIt’s  me.,john,,a,0.5\n,,me.wav,,,Voice"
     speech, conversion = jobs_of(content)
-    assert conversion.order.pitch_shift == "voice"
+    assert conversion.request.controls["pitch_shift"] == "voice"
     assert [
         (j.facts.seed, j.facts.fingerprint(), j.facts.as_written()) for j in (speech, conversion)
     ] == [
@@ -102,7 +106,7 @@ def test_a_column_of_the_users_own_is_mentioned(content, caplog):
 
 
 def test_one_column_needs_no_quotes():
-    assert [job.order.text for job in jobs_of('text\nOh, no; no.\n"Yes, yes."')] == [
+    assert [job.request.texts["text"] for job in jobs_of('text\nOh, no; no.\n"Yes, yes."')] == [
         "Oh, no; no.",
         "Yes, yes.",
     ]
@@ -123,7 +127,7 @@ def test_any_text_survives_either_format(tmp_path_factory, texts, delimiter):
 
 def test_a_seed_follows_its_row_wherever_it_stands():
     def seeds(header, rows):
-        return [job.order.options.seed for job in jobs_of("\n".join([header, *rows]))]
+        return [job.request.controls["seed"] for job in jobs_of("\n".join([header, *rows]))]
 
     for header, rows in ("text,output", ["Hi.,a", "Hi.,b", "Ho.,c"]), ("text", ["Hi.", "Ho."]):
         assert seeds(header, rows[::-1]) == seeds(header, rows)[::-1]
@@ -136,8 +140,12 @@ def test_paths_start_at_the_manifest():
     Path("book/words.txt").write_text("La la.")
     content = "melody,voice,text_file,output\ntakes\\me.wav,takes/me.wav,words.txt,one\\v1.2"
     (job,) = jobs_of(content, "book/jobs.csv")
-    assert (job.order.task, job.order.text, job.output) == ("sing", "La la.", "one/v1.2.wav")
-    assert job.recording == job.voices["voice"].path == Path("book/takes/me.wav")
+    assert (job.request.task, job.request.texts["text"], job.output) == (
+        "sing",
+        "La la.",
+        "one/v1.2.wav",
+    )
+    assert job.recordings["melody"] == job.voices["voice"].path == Path("book/takes/me.wav")
 
 
 def errors_of(content, capsys, output="out"):

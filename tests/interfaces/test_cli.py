@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -70,6 +71,25 @@ def test_convert_says_which_rule_chose_the_shift(capsys, flags, said):
     assert f"pitch shift {said}" in capsys.readouterr().err
 
 
+def test_a_source_from_standard_input():
+    run(["convert", "me.wav", "-o", "file.wav", *QUICK])
+    run_vevo2("convert", "-", "-o", "piped.wav", *QUICK, stdin=Path("me.wav").read_bytes())
+    assert Path("piped.wav").read_bytes() == Path("file.wav").read_bytes()
+
+
+def test_a_text_that_is_a_files_name_gets_a_hint(capsys):
+    Path("story.txt").write_text("Once.")
+    assert run(["tokens", "story.txt", "--model", "mini", "--max-new-tokens", "1"]) == 0
+    assert "use --text-file story.txt" in capsys.readouterr().err
+
+
+def test_the_version(capsys):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert run(["--version"]) == 0
+    assert capsys.readouterr().out.split() == ["vevo2", project["version"]]
+    assert vevo2.__version__ == project["version"]
+
+
 def test_tokens(mini, capsys):
     expected = mini.generate_content_style("Hello.", options=seeded(4)).tolist()
     run(["tokens", "Hello.", "--model", "mini", "--seed", "4"])
@@ -120,7 +140,9 @@ def test_text_from_a_file_or_standard_input_and_audio_to_a_pipe():
         (["synthesize", "Hi.", "-o", "gone/a.wav"], "no folder"),
         (["synthesize", "Hi.", "--voice", "me.wav", "-o", "./me.wav"], "one of the inputs"),
         (["convert", "me.wav", "-o", "link.wav"], "one of the inputs"),
-        (["convert", "me.wav", "--pitch-shift", "up"], "auto, voice, off or semitones"),
+        (["convert", "me.wav", "--pitch-shift", "up"], "auto, voice, off or a number"),
+        (["edit", "-", "--source-text", "Hi."], "the source takes standard input"),
+        (["sing", "--melody", "-", "--text-file", "-"], "the melody takes standard input"),
         (["convert", "latin.txt"], "latin.txt is not audio"),
     ],
 )
@@ -217,9 +239,8 @@ def test_a_terminal_shows_progress(arguments, label):
 
 
 def test_help_imports_nothing_heavy():
-    code = (
-        "import sys; from vevo2.cli.app import run; run(['-h']); sys.exit('numpy' in sys.modules)"
-    )
+    code = "import sys; from vevo2.cli.app import run; run(['-h']); "
+    code += "sys.exit(bool({'numpy', 'pydantic'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 

@@ -112,35 +112,40 @@ def test_convert_a_dropped_file(page, model):
     page.get_by_label("Text").fill("Not the source's words.")
     page.get_by_label("Convert").check()
     transfer = page.evaluate_handle(DROPPED, list(RECORDING.read_bytes()))
-    page.locator("#recording").dispatch_event("drop", {"dataTransfer": transfer})
-    expect(page.locator("#recording")).to_contain_text("<b>dropped</b>.wav")
+    page.locator("#source .picker").dispatch_event("drop", {"dataTransfer": transfer})
+    expect(page.locator("#source .picker")).to_contain_text("<b>dropped</b>.wav")
     page.get_by_label("Pitch shift").fill("2")
     assert generated(page) == model.convert_stream(RECORDING, pitch_shift=2, **FAST).encoded()
 
 
 def test_edit_restyle_and_sing(page, model):
     page.get_by_label("Edit").check()
-    upload(page, "#recording")
+    upload(page, "#source .picker")
     page.get_by_label("What it says now").fill(WORDS)
     page.get_by_label("What it should say").fill(WORDS)
     edited = model.edit(RECORDING, WORDS, source_text=WORDS, **FAST)
     assert generated(page) == edited.as_stream().encoded()
     page.get_by_label("Restyle").check()
     page.get_by_label("Its words").fill(WORDS)
+    page.get_by_label("Style", exact=True).select_option("ljspeech")
     restyled = model.restyle(RECORDING, "ljspeech", text=WORDS, **FAST)
     assert generated(page) == restyled.as_stream().encoded()
     page.get_by_label("Sing").check()
     page.get_by_label("Lyrics").fill(WORDS)
-    assert generated(page) == model.sing(WORDS, RECORDING, **FAST).as_stream().encoded()
+    upload(page, "#melody .picker")
+    page.get_by_label("Style", exact=True).select_option("john")
+    page.get_by_label("Temperature").fill("0,9")
+    sung = model.sing(WORDS, RECORDING, style="john", temperature=0.9, **FAST)
+    assert generated(page) == sung.as_stream().encoded()
 
 
 def test_upload_save_and_remove_a_voice(page, model):
     expected = model.synthesize_stream("Hello.", vevo2.Voice(RECORDING, WORDS), **FAST).encoded()
     page.get_by_label("Text").fill("Hello.")
-    upload(page, "#sample")
-    page.get_by_label("What the sample says").fill(WORDS)
+    upload(page, "#voice-field .picker")
+    page.locator("#voice-field").get_by_label("What the sample says").fill(WORDS)
     assert generated(page) == expected
-    page.get_by_label("Keep it as").fill("My voice")
+    page.locator("#voice-field").get_by_label("Keep it as").fill("My voice")
     press(page, "Save voice")
     expect(page.locator("#voice")).to_have_value("My voice")
     assert generated(page) == expected
@@ -167,10 +172,10 @@ def test_a_damaged_voice_is_marked_and_the_servers_folder_is_never_shown(page, s
 
 def test_record_a_voice(page):
     page.get_by_label("Text").fill("Hello.")
-    press(page.locator("#sample"), "Record")
+    press(page.locator("#voice-field .picker"), "Record")
     expect(page.get_by_role("alert")).to_contain_text("The microphone cannot be used")
     page.context.grant_permissions(["microphone"])
-    press(page.locator("#sample"), "Record")
+    press(page.locator("#voice-field .picker"), "Record")
     expect(page.get_by_role("button", name="Stop")).to_be_visible()
     page.wait_for_timeout(2000)
     press(page, "Stop")
@@ -198,7 +203,7 @@ def test_errors_are_in_words(page):
     expect_error("Fill in “Text”")
     page.get_by_label("Convert").check()
     expect_error("Drop, upload or record the source")
-    upload(page, "#recording", {"name": "a.wav", "mimeType": "audio/wav", "buffer": b"words"})
+    upload(page, "#source .picker", {"name": "a.wav", "mimeType": "audio/wav", "buffer": b"words"})
     expect_error("The source is not audio")
     page.get_by_label("Seed").fill("<img src=x>")
     expect_error("not '<img src=x>'")
@@ -208,7 +213,11 @@ def test_errors_are_in_words(page):
 
 def test_it_fits_a_narrow_screen(page):
     page.set_viewport_size({"width": 320, "height": 640})
-    upload(page, "#sample", {"name": "a" * 200, "mimeType": "audio/wav", "buffer": b"words"})
+    upload(
+        page,
+        "#voice-field .picker",
+        {"name": "a" * 200, "mimeType": "audio/wav", "buffer": b"words"},
+    )
     for task in page.get_by_role("radio").all():
         task.check()
         assert page.evaluate("document.documentElement.scrollWidth") == 320

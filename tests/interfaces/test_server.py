@@ -231,7 +231,7 @@ def test_progress_comes_before_a_whole_file(server):
         ({"seed": ["1", "2"]}, {"source": UPLOAD}, "seed", "twice"),
         ({}, {"source": UPLOAD[:9000]}, "source", "the source is cut short"),
         ({}, {"source": UPLOAD, "voice": b"words"}, "voice", "the voice is not audio"),
-        ({"pitch_shift": "up"}, {"source": UPLOAD}, "pitch_shift", "'voice'"),
+        ({"pitch_shift": "up"}, {"source": UPLOAD}, "pitch_shift", "auto, voice, off or a number"),
         ({"pitch_shift": " Voice", "top_p": "2"}, {"source": UPLOAD}, "top_p", "must be"),
         ({}, {"source": UPLOAD, "seed": b"1"}, "seed", "not a file"),
         ({}, {"source": UPLOAD, "text": b"words"}, "text", "must be a string"),

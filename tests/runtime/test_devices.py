@@ -27,10 +27,10 @@ from vevo2.checkpoint import layout
 from vevo2.checkpoint.tensor_table import Entry
 from vevo2.checkpoint.upload import Upload
 from vevo2.cli.app import run
-from vevo2.options import STORAGE_TYPES
 from vevo2.pipeline import self_check
 from vevo2.runtime import backends
 from vevo2.runtime.device import Device, _multiplies_rightly
+from vevo2.runtime.storage import STORAGE_TYPES
 
 SOFTWARE, BUILT_IN, CARD = ("llvmpipe (LLVM 15)", False), ("Intel Iris", True), ("RTX 4090", False)
 

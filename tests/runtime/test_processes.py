@@ -100,6 +100,16 @@ def test_a_used_model_is_refused_after_a_fork_and_a_new_one_works():
     assert done.stdout.endswith("True\n")
 
 
+def test_a_thread_can_load_and_speak_after_the_main_thread_has_ended():
+    done = run_python("""
+        def speak():
+            threading.main_thread().join()
+            print(vevo2.load("mini").synthesize("Hi.", steps=1).seconds > 0)
+        threading.Thread(target=speak).start()
+    """)
+    assert (done.stdout, done.stderr) == ("True\n", "")
+
+
 @pytest.mark.parametrize("stage", ["ar", "flow"])
 @pytest.mark.parametrize("device", DEVICES)
 def test_exiting_while_a_daemon_thread_synthesizes(device, stage):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import vevo2
 from support import SENTENCES, generator_of, seeded
 from vevo2 import PromptParts, _engine
-from vevo2.options import STORAGE_TYPES
 from vevo2.runtime.job import Job
+from vevo2.runtime.storage import STORAGE_TYPES
 
 
 def codes_of(model, text=SENTENCES[0], **options):

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import BinaryIO
+from numbers import Real
+from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 import numpy as np
 import soxr
@@ -13,15 +14,25 @@ from numpy.typing import ArrayLike
 
 from vevo2.audio.clip import Clip
 from vevo2.audio.mixing import mono
-from vevo2.audio.sound import Audio
 from vevo2.audio.units import SAMPLE_RATE
 from vevo2.common.arrays import Floats
 from vevo2.common.files import PathLike, user_path
 from vevo2.errors import AudioError, one_line
 from vevo2.options import check_range
 
-# A file's path or bytes, a result, or (samples, rate).
-AudioSource = PathLike | bytes | Audio | tuple[ArrayLike, int] | Clip
+
+@runtime_checkable
+class Sampled(Protocol):
+    """Such as a result."""
+
+    @property
+    def samples(self) -> Floats: ...
+    @property
+    def sample_rate(self) -> int: ...
+
+
+# A file's path or bytes, a result, or samples and their rate in either order.
+AudioSource = PathLike | bytes | Sampled | tuple[ArrayLike, int] | tuple[int, ArrayLike] | Clip
 Block = tuple[Floats, int]  # samples by channels, and their rate
 
 LONGEST_SECONDS = 2 * 3600
@@ -62,7 +73,7 @@ def _resampled(blocks: Iterable[Block], name: str, check: Callable[[float], obje
     return checked_clip(np.frombuffer(gathered, np.float32), name)
 
 
-def _array_blocks(values: ArrayLike, rate: int, name: str) -> Iterator[Block]:
+def _array_blocks(values: ArrayLike, rate: Any, name: str) -> Iterator[Block]:
     check_range("a sample rate", rate, 1000, 768_000, whole=True)
     array = np.asarray(values)
     if array.ndim == 2 and array.shape[0] < array.shape[1]:
@@ -97,9 +108,10 @@ def read_audio(source: AudioSource) -> Clip:
     match source:
         case Clip():
             return source
-        case Audio():
+        case Sampled():
             return read_audio((source.samples, source.sample_rate))
-        case (samples, rate) if isinstance(source, tuple):
+        case (first, second) if isinstance(source, tuple):
+            samples, rate = (second, first) if isinstance(first, Real) else (first, second)
             name = "the array"
             check = partial(check_duration, name=name)
             return _resampled(_array_blocks(samples, rate, name), name, check)

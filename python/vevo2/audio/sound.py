@@ -1,15 +1,17 @@
 """Sound on its way out of the model."""
 
+import base64
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO, ClassVar
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from vevo2.audio import writing
 from vevo2.audio.level import levelled
+from vevo2.audio.reading import read_audio
 from vevo2.audio.units import SAMPLE_RATE
 from vevo2.common.arrays import Floats
 from vevo2.common.files import PathLike
@@ -36,8 +38,6 @@ class Audio:
     ) -> None:
         """A caller's own samples come with their rate, and are read as any recording is."""
         if not isinstance(report, Report):
-            from vevo2.audio.reading import read_audio  # which takes an Audio too
-
             samples = read_audio((samples, sample_rate if report is None else report)).samples
             report = Report(0)
         vars(self).update(samples=samples, report=report, at_output_level=at_output_level)
@@ -45,6 +45,14 @@ class Audio:
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.sample_rate
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.samples, dtype, copy=copy)
+
+    def _repr_html_(self) -> str:
+        """A player, in a notebook."""
+        content = base64.b64encode(self.as_stream().encoded()).decode()
+        return f'<audio controls src="data:audio/wav;base64,{content}"></audio>'
 
     def as_stream(self) -> "AudioStream":
         """One chunk, at the output level."""

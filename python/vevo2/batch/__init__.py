@@ -1,1 +1,1 @@
-"""`vevo2 batch`: many jobs from a manifest or a folder, here or on Ray."""
+"""`vevo2 batch`: many tasks from a manifest or a folder, here or on Ray."""

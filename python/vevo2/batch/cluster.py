@@ -12,7 +12,7 @@ import ray
 from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 from vevo2 import Model, Voice
-from vevo2.batch.worker import Parcel, Result, Worker, WorkerStartError
+from vevo2.batch.worker import Result, Worker, WorkerStartError, WorkItem
 from vevo2.errors import CancelledError, EngineError, InputError, one_line
 
 RETRIES = 3  # of a call whose worker died
@@ -82,7 +82,7 @@ class _Actor:
 
 
 class Cluster:
-    """A Performer. Each call goes to the least busy worker."""
+    """An Executor. Each call goes to the least busy worker."""
 
     def __init__(self, load: Callable[[], Model], share: Share) -> None:
         self.at_once = share.workers * Worker.at_once
@@ -96,8 +96,8 @@ class Cluster:
     def encode(self, voice: Voice) -> Voice:
         return cast(Voice, self._call("encode", voice))
 
-    def perform(self, parcel: Parcel) -> Result:
-        return cast(Result, self._call("perform", parcel))
+    def run(self, item: WorkItem) -> Result:
+        return cast(Result, self._call("run", item))
 
     def cancel(self) -> None:
         self._cancel.set()

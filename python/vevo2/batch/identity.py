@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import xxhash
 
-from vevo2.tasks.request import TEXTS, Order
+from vevo2.options import DEFAULTS
+from vevo2.tasks.request import TaskRequest
 from vevo2.text.cleaning import clean, paragraphs
 
 
@@ -19,10 +20,10 @@ def seed_from(seed: int, name: str | None, words: str) -> int:
     return xxhash.xxh32_intdigest(ascii((seed, name, words)).encode())
 
 
-def chosen(order: Order) -> dict[str, object]:
-    """Only the values that differ from the defaults, so that a new option changes no row."""
-    blank = Order(order.task).values()
-    return {field: value for field, value in order.values().items() if value != blank[field]}
+def chosen(request: TaskRequest) -> dict[str, object]:
+    """Only the values that differ from the defaults, so that a new control changes no row."""
+    changed = {name: value for name, value in request.controls.items() if value != DEFAULTS[name]}
+    return {**request.texts, **changed}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class ModelIdentity:
 class RowFacts:
     """All that a row's sound depends on."""
 
-    order: Order  # with no seed, unless the row gives one
+    request: TaskRequest  # with no seed, unless the row gives one
     output: str | None  # if the row names it
     batch_seed: int
     contents: Mapping[str, str]  # by field: a file's checksum, or a bundled voice's name
@@ -51,26 +52,27 @@ class RowFacts:
 
     @property
     def seed(self) -> int:
-        if self.order.options.seed is not None:
-            return self.order.options.seed
+        if "seed" in self.request.controls:
+            return int(self.request.controls["seed"])
         name = self.stem and unicodedata.normalize("NFC", self.stem)
-        return seed_from(self.batch_seed, name, clean(self.order.text or ""))
+        return seed_from(self.batch_seed, name, clean(self.request.texts.get("text", "")))
 
     def _hash_with(self, changes: Mapping[str, object]) -> str:
         model = {name: value for name, value in vars(self.model).items() if value is not None}
-        facts = {**chosen(self.order), **changes, **self.contents, **model}
+        facts = {**chosen(self.request), **changes, **self.contents, **model}
         # A spreadsheet's 2 is the command line's 2.0.
         plain = {k: int(v) if isinstance(v, float) and v % 1 == 0 else v for k, v in facts.items()}
-        return hash_of((self.order.task, sorted(plain.items())))
+        return hash_of((self.request.task, sorted(plain.items())))
 
     def fingerprint(self) -> str:
         """The same for any way of writing its texts."""
-        texts = {f: paragraphs(text) for f in TEXTS if (text := getattr(self.order, f))}
-        if self.order.text and self.order.task != "synthesize":  # lines count in timed lyrics
-            texts["text"] = list(filter(None, map(clean, self.order.text.splitlines())))
+        written = self.request.texts
+        texts = {field: paragraphs(text) for field, text in written.items()}
+        if "text" in written and self.request.task != "synthesize":  # lines count in timed lyrics
+            texts["text"] = list(filter(None, map(clean, written["text"].splitlines())))
         return self._hash_with({**texts, "seed": self.seed})
 
     def as_written(self) -> str:
         """The same after an upgrade that cleans texts in another way."""
-        is_derived = self.order.options.seed is None
+        is_derived = "seed" not in self.request.controls
         return self._hash_with({"seed": (self.batch_seed, self.stem)} if is_derived else {})

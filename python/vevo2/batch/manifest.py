@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from vevo2.errors import InputError, one_line
-from vevo2.tasks.request import FIELDS
+from vevo2.tasks.table import TASKS
 from vevo2.text.text_file import decoded
 
-COLUMNS = ("task", "output", "text_file", *FIELDS)
+_FIELDS = dict.fromkeys(field for task in TASKS.values() for field in task.fields)
+COLUMNS = ("task", "output", "text_file", *_FIELDS)
 LARGEST_BYTES = 100_000_000
 MOST_ROWS = 200_000
 TITLE_LINES = 50  # how far down the header may be

@@ -1,4 +1,4 @@
-"""Checks every row, and makes jobs of them. It loads no model and writes nothing."""
+"""Checks every row, and finds those that are left to make. It loads no model and writes nothing."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,11 +14,10 @@ from vevo2.batch.outputs import Claims, output_name
 from vevo2.batch.record import Record, checksum_of
 from vevo2.common.files import user_path
 from vevo2.errors import InputError, Vevo2Error, one_line
-from vevo2.tasks.request import RECORDINGS, TASKS, VOICES, Order
+from vevo2.tasks.request import TaskRequest
+from vevo2.tasks.table import TASKS
 from vevo2.text.text_file import read_text_file
 from vevo2.voices import names
-from vevo2.voices.voice import as_voice, read_saved, with_transcript
-from vevo2.voices.voice_file import is_saved_voice
 
 
 @dataclass(frozen=True)
@@ -27,18 +26,16 @@ class VoiceFile:
     transcript: str | None
 
     def load(self) -> Voice:
-        if is_saved_voice(self.path):
-            return with_transcript(read_saved(self.path, self.path.stem), self.transcript)
-        return as_voice(self.path, self.transcript)
+        return Voice(self.path, self.transcript)
 
 
 @dataclass(frozen=True)
-class Job:
+class PlannedRow:
     label: str
     output: str  # from the output folder
-    order: Order  # with its seed
+    request: TaskRequest  # with its seed
     voices: dict[str, VoiceFile]
-    recording: Path | None
+    recordings: dict[str, Path]
     facts: RowFacts
 
     def is_made(self, record: Record) -> bool:
@@ -65,7 +62,9 @@ def _task_of(cells: Mapping[str, str]) -> str:
         return "sing"
     if "source" not in cells:
         return "synthesize"
-    return "edit" if "source_text" in cells else "restyle" if "style" in cells else "convert"
+    if "source_text" in cells:
+        return "edit"
+    return "restyle" if "style" in cells and "voice" not in cells else "convert"
 
 
 def _slashed(cell: str) -> str:
@@ -108,17 +107,19 @@ class Planner:
         except InputError as error:
             return str(error)
 
-    def _voices(self, order: Order, fields: Mapping[str, object]) -> dict[str, VoiceFile]:
-        given = {"voice": names.DEFAULT} | dict(fields)
+    def _voices(self, request: TaskRequest, fields: Mapping[str, object]) -> dict[str, VoiceFile]:
         voices = {}
-        for role in VOICES:
-            if role in given and TASKS[order.task].takes(role):
-                found = self._voice(str(given[role]), order.transcript_of(role))
+        # A conversion with words takes its style from the voice, unless it has another.
+        restyles = request.task == "convert" and "text" in fields
+        styled = "style" if "style" in fields else "voice" if restyles else None
+        for field in TASKS[request.task].inputs_of("voice"):
+            if name := fields.get(field.name, field.default):
+                found = self._voice(str(name), request.texts.get(field.transcript.name))
                 if isinstance(found, str):
                     raise InputError(found)
-                voices[role], has_style = found
-                if not has_style and (role == "style" or (order.task == "convert" and order.text)):
-                    raise InputError(f"{given[role]} gives a style only with its {role}_text")
+                voices[field.name], has_style = found
+                if field.name == styled and not has_style:
+                    raise InputError(f"{name} gives a style only with its {field.transcript.name}")
         return voices
 
     def _content_of(self, path: Path) -> str:
@@ -137,39 +138,41 @@ class Planner:
         defaults = {
             field: value
             for field, value in self._settings.defaults.items()
-            if task in TASKS and TASKS[task].takes(field)
+            if task in TASKS and field in TASKS[task].fields
         }
         if "voice" in cells or "voice_text" in cells:  # the two belong together
             defaults.pop("voice_text", None)
         return defaults | cells
 
-    def _job(self, row: Row, number: int) -> Job:
+    def _planned(self, row: Row, number: int) -> PlannedRow:
         if row.problem:
             raise InputError(row.problem)
         cells, settings = dict(row.cells), self._settings
         task, named = cells.pop("task", _task_of(cells)).lower(), cells.pop("output", None)
         output = output_name(named or f"{number:04}", settings.extension)
         fields = self._fields(task, cells)
-        order = Order.read(task, fields)
-        voices = self._voices(order, fields)
-        recordings = {field: self._path(cells[field]) for field in RECORDINGS if field in cells}
+        request = TaskRequest.read(task, fields)
+        voices = self._voices(request, fields)
+        recordings = {
+            each.name: self._path(cells[each.name]) for each in TASKS[task].inputs_of("recording")
+        }
         files = {role: voice.path for role, voice in voices.items()} | recordings
         contents = {field: self._content_of(path) for field, path in files.items()}
-        facts = RowFacts(order, named and output, settings.seed, contents, settings.model)
-        order = replace(order, options=replace(order.options, seed=facts.seed))
-        return Job(row.label, output, order, voices, next(iter(recordings.values()), None), facts)
+        facts = RowFacts(request, named and output, settings.seed, contents, settings.model)
+        request = replace(request, controls=request.controls | {"seed": facts.seed})
+        return PlannedRow(row.label, output, request, voices, recordings, facts)
 
-    def unfinished_jobs(self, rows: list[Row], record: Record) -> list[Job]:
+    def unfinished_rows(self, rows: list[Row], record: Record) -> list[PlannedRow]:
         """Of use only if there are no `problems` afterwards."""
-        jobs, unfinished = [], []
+        planned, unfinished = [], []
         for number, row in enumerate(rows, 1):
             with self._noting_problems(row.label):
-                jobs.append(self._job(row, number))
+                planned.append(self._planned(row, number))
         claims = Claims(record.folder, self._inputs)
-        for job in jobs:
-            with self._noting_problems(job.label):
-                claims.claim(job.output, job.label)
-                self.outputs.add(job.output)
-                if not job.is_made(record):
-                    unfinished.append(job)
+        for each in planned:
+            with self._noting_problems(each.label):
+                claims.claim(each.output, each.label)
+                self.outputs.add(each.output)
+                if not each.is_made(record):
+                    unfinished.append(each)
         return unfinished

@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Iterator
 
 from vevo2.batch.identity import RowFacts, chosen, hash_of, seed_from
-from vevo2.tasks.request import TEXTS
 
 _ORDER: dict[str, object] = {
     **dict.fromkeys(("text", "source_text", "voice_text", "style_text")),
@@ -43,20 +42,20 @@ def _fingerprint(row: RowFacts, values: dict[str, object]) -> str:
         values = values | {"seed": seed_from(row.batch_seed, row.stem, words)}
     own, sampling, flow = ({f: values[f] for f in group} for group in (_ORDER, _SAMPLING, _FLOW))
     parts = {"options": _Repr("GenerationOptions", sampling), "flow": _Repr("FlowOptions", flow)}
-    order = _Repr("Order", {"task": row.order.task} | own | parts)
+    order = _Repr("Order", {"task": row.request.task} | own | parts)
     contents = [_BUNDLED_CHECKSUMS.get(content, content) for content in row.contents.values()]
     return hash_of((ascii((row.model.model, row.model.storage)), order, contents))
 
 
 def fingerprints(row: RowFacts) -> Iterator[str]:
     """Those that the row may have had. They knew nothing of Whisper."""
-    defaults, changed = _ORDER | _SAMPLING | _FLOW, chosen(row.order)
+    defaults, changed = _ORDER | _SAMPLING | _FLOW, chosen(row.request)
     if changed.keys() - defaults.keys():  # it uses a newer option
         return
     # Where a cell gave the default, its own spelling was hashed: 1 in place of 1.0.
-    typed = {f: value for f, value in row.order.values().items() if value == defaults.get(f, ...)}
+    typed = {f: value for f, value in row.request.controls.items() if value == defaults.get(f, ...)}
     values = defaults | typed | changed
     yield _fingerprint(row, values)
     for form in "NFC", "NFD":
-        texts = {f: unicodedata.normalize(form, str(values[f])) for f in TEXTS if f in changed}
+        texts = {f: unicodedata.normalize(form, text) for f, text in row.request.texts.items()}
         yield _fingerprint(row, values | texts)

@@ -1,4 +1,4 @@
-"""The job function. It is given all that it needs, so it can run on another machine."""
+"""Makes one row's sound. It is given all that it needs, so it can run on another machine."""
 
 import io
 import threading
@@ -9,7 +9,8 @@ from typing import Protocol
 from vevo2 import Model, Report, Vevo2Error, Voice
 from vevo2.audio.reading import read_file
 from vevo2.common.lazy import lazy
-from vevo2.tasks.request import ORDERS_AT_ONCE, Order
+from vevo2.runtime.heap import return_freed_memory
+from vevo2.tasks.request import REQUESTS_AT_ONCE, TaskRequest
 
 
 class WorkerStartError(Vevo2Error):
@@ -17,10 +18,10 @@ class WorkerStartError(Vevo2Error):
 
 
 @dataclass(frozen=True)
-class Parcel:
-    order: Order
+class WorkItem:
+    request: TaskRequest
     voices: dict[str, Voice]
-    recording: tuple[bytes, str] | None  # a file's content and its name
+    recordings: dict[str, tuple[bytes, str]]  # each file's content and its name
     extension: str
 
 
@@ -31,18 +32,18 @@ class Result:
     report: Report
 
 
-class Performer(Protocol):
+class Executor(Protocol):
     """Takes `at_once` calls at a time, each from a thread of its own."""
 
     at_once: int
 
     def encode(self, voice: Voice) -> Voice: ...
-    def perform(self, parcel: Parcel) -> Result: ...
+    def run(self, item: WorkItem) -> Result: ...
     def cancel(self) -> None: ...
 
 
 class Worker:
-    at_once = ORDERS_AT_ONCE
+    at_once = REQUESTS_AT_ONCE
 
     def __init__(self, load: Callable[[], Model]) -> None:
         self._load = load
@@ -59,13 +60,18 @@ class Worker:
         self._model.encode_voice(voice, cancel=self._cancel)
         return voice
 
-    def perform(self, parcel: Parcel) -> Result:
-        recording = None
-        if parcel.recording:
-            content, name = parcel.recording
-            recording = read_file(io.BytesIO(content), name)
-        stream = parcel.order.perform(self._model, parcel.voices, recording, cancel=self._cancel)
-        content = stream.encoded(parcel.extension)
+    def run(self, item: WorkItem) -> Result:
+        try:
+            return self._render(item)
+        finally:
+            return_freed_memory()
+
+    def _render(self, item: WorkItem) -> Result:
+        request, files = item.request, item.recordings.items()
+        clips = {field: read_file(io.BytesIO(content), name) for field, (content, name) in files}
+        inputs = request.texts | item.voices | clips
+        stream = self._model.run(request.task, inputs, request.controls | {"cancel": self._cancel})
+        content = stream.encoded(item.extension)
         return Result(content, stream.samples_made / stream.sample_rate, stream.report)
 
     def cancel(self) -> None:

@@ -16,8 +16,8 @@ from vevo2 import _engine
 from vevo2.checkpoint.tensor_table import TABLE_VERSION, Entry
 from vevo2.common.arrays import Bytes
 from vevo2.common.files import cache_folder, replacing
-from vevo2.options import STORAGE_TYPES
 from vevo2.runtime.device import Device
+from vevo2.runtime.storage import STORAGE_TYPES
 
 CHUNK = 8 << 20  # bytes that are hashed or written at once: whole huge pages
 CHECKSUM_BYTES = 16

@@ -13,7 +13,7 @@ from vevo2.checkpoint.tensor_file import Metadata, Slot, TensorFile, write_tenso
 from vevo2.checkpoint.tensor_table import Entry
 from vevo2.common.arrays import Bytes, Floats
 from vevo2.errors import CheckpointError
-from vevo2.options import DEFAULT_STORAGE, STORAGE_TYPES
+from vevo2.runtime.storage import DEFAULT_STORAGE, STORAGE_TYPES
 
 VERSION_KEY = "vevo2.format_version"
 # A file states the first version that holds it, so that older releases open all that they can.

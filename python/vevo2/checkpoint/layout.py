@@ -1,12 +1,7 @@
 """The published checkpoint's folders."""
 
-from typing import TYPE_CHECKING
-
 from vevo2.audio import units
-from vevo2.checkpoint.config import Config
-
-if TYPE_CHECKING:
-    from vevo2.checkpoint.sources import Source
+from vevo2.checkpoint.config import Config, Document
 
 AR = "contentstyle_modeling/posttrained"
 CONTENT_STYLE = "tokenizer/contentstyle_fvq16384_12.5hz"
@@ -24,9 +19,9 @@ VOCODER_CONFIG = f"{VOCODER}/config.json"
 DOCUMENTS = AR_CONFIG, GENERATION_CONFIG, PROSODY_CONFIG, TOKENIZER, FLOW_CONFIG, VOCODER_CONFIG
 
 
-def amphion_model(source: "Source", relative: str) -> Config:
+def amphion_model(document: Document) -> Config:
     """The `model` section of one of Amphion's configs, whose audio features must be ours."""
-    config = Config.read(source.document(relative), json5_syntax=True)
+    config = Config.read(document, json5_syntax=True)
     if "preprocess" in config.values:
         config["preprocess"].expect(
             sample_rate=units.SAMPLE_RATE,

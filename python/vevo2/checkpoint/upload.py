@@ -3,7 +3,6 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -12,29 +11,16 @@ from vevo2 import _engine
 from vevo2.checkpoint.cache import CacheFile
 from vevo2.checkpoint.tensor_table import Entry
 from vevo2.common.arrays import Bytes
+from vevo2.common.threads import in_threads
 from vevo2.errors import OutOfMemoryError
-from vevo2.options import STORAGE_TYPES
 from vevo2.runtime.device import Device
+from vevo2.runtime.storage import STORAGE_TYPES
 
-MOST_THREADS = 4  # each holds a tensor in f32, and more would only wait for the disk
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Read = Callable[[Entry], Bytes]
 
 log = logging.getLogger("vevo2")
-
-
-def in_threads(
-    work: Callable[[Item], Result], items: list[Item], threads: int, check: Callable[[], None]
-) -> Iterator[Result]:
-    """In order. `check` raises to stop."""
-    pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
-    try:
-        for result in pool.map(work, items):
-            check()
-            yield result
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def converter(path: Path, entries: list[Entry], storage: str) -> Read:

@@ -3,12 +3,16 @@
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from vevo2.cli import batch, commands, serve, voices
+import vevo2
+from vevo2.cli import batch, model_commands, serve, voice_commands
 from vevo2.cli.flags import with_flag_groups
+from vevo2.cli.task_commands import command_for
 from vevo2.errors import Vevo2Error
+from vevo2.tasks.table import TASKS
 
 app = typer.Typer(
     help="Speak, sing, convert and edit with Vevo2.",
@@ -17,14 +21,37 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*commands.ALL, batch.batch, serve.serve):
+for task in TASKS.values():
+    app.command(task.name, help=task.summary)(with_flag_groups(command_for(task)))
+for command in (
+    model_commands.tokens,
+    model_commands.export,
+    model_commands.info,
+    batch.batch,
+    serve.serve,
+):
     app.command()(with_flag_groups(command))
 
 voice_app = typer.Typer(help="Save, list and remove named voices.")
-voice_app.command()(with_flag_groups(voices.save))
-voice_app.command("list")(voices.list_voices)
-voice_app.command()(voices.remove)
+voice_app.command()(with_flag_groups(voice_commands.save))
+voice_app.command("list")(voice_commands.list_voices)
+voice_app.command()(voice_commands.remove)
 app.add_typer(voice_app, name="voice")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("vevo2", vevo2.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def run(arguments: list[str]) -> int:

@@ -1,23 +1,16 @@
 """Groups of options that several commands share."""
 
 import functools
-import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from dataclasses import dataclass, is_dataclass
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import vevo2
-from vevo2.errors import InputError
-from vevo2.options import (
-    Controls,
-    FlowOptions,
-    GenerationOptions,
-    PitchShift,
-    Storage,
-    check_pitch_shift,
-)
+from vevo2.options import Control, controls_of
+from vevo2.runtime.storage import Storage
 
 if TYPE_CHECKING:
     from vevo2.model import Model
@@ -26,26 +19,6 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TextFile = Annotated[
     str | None, Option(metavar="FILE", help="Take the text from a file; - is standard input.")
 ]
-Shift = Annotated[
-    str,
-    Option(
-        metavar="auto|voice|off|N",
-        help="Move the melody toward the voice, or by N semitones. auto keeps a song's key.",
-    ),
-]
-Duration = Annotated[float | None, Option(metavar="SECONDS", help="Stretch the melody to this.")]
-
-
-def pitch_shift_from(flag: str) -> PitchShift:
-    word = flag.strip().lower()
-    if word in ("auto", "voice", "off"):
-        return cast(PitchShift, word)
-    try:
-        semitones = float(word)
-    except ValueError:
-        raise InputError(f"--pitch-shift is auto, voice, off or semitones, not {flag!r}") from None
-    check_pitch_shift(semitones)
-    return semitones
 
 
 @dataclass
@@ -89,87 +62,65 @@ class ModelFlags:
         return Device(self.device, self.threads).describe() | {"model": "RMSnow/Vevo2 (default)"}
 
 
-@dataclass
-class SamplingFlags:
-    seed: Annotated[int | None, Option(help="By default, a new one each time.")] = None
-    top_k: Annotated[int, Option(help="1 is greedy, 0 is off.")] = GenerationOptions.top_k
-    top_p: Annotated[float, Option(help="1 is off.")] = GenerationOptions.top_p
-    temperature: Annotated[float, Option(help="Lower is steadier.")] = GenerationOptions.temperature
-    repetition_penalty: Annotated[float | None, Option(help="By default, the model's.")] = None
-    min_new_tokens: Annotated[int, Option(help="For each part; 12.5 make a second.")] = (
-        GenerationOptions.min_new_tokens
-    )
-    max_new_tokens: Annotated[int | None, Option(help="Stop there, even in mid-word.")] = None
+@dataclass(frozen=True, eq=False)
+class FlagGroup:
+    """Annotates a command's parameter, which then gets these flags' values as a dict."""
 
-    def options(self) -> GenerationOptions:
-        return GenerationOptions(**asdict(self))
+    flags: list[Parameter]
 
 
-@dataclass
-class VoiceFlags:
-    voice: Annotated[
-        str | None,
-        Option(metavar="FILE|NAME", help="A recording or a saved voice; by default ljspeech."),
-    ] = None
-    voice_text: Annotated[
-        str | None, Option(metavar="TEXT", help="What the recording says. Adds its style.")
-    ] = None
+def flag(name: str, kind: type, how: object, default: object) -> Parameter:
+    annotation = Annotated[kind, how]  # type: ignore[valid-type]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-@dataclass
-class RenderFlags:
-    output: Annotated[
-        str,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help=".wav, .flac, .mp3, .opus, .aac or .pcm; - streams WAV.",
-        ),
-    ]
-    sampling: SamplingFlags
-    loading: ModelFlags
-    quality: Annotated[
-        str, Option(metavar="default|fast|upstream", help="Which flow steps to take.")
-    ] = FlowOptions.quality
-    steps: Annotated[int | None, Option(help="How many, in place of the quality's own.")] = None
-    guidance: Annotated[float, Option(help="Flow guidance; 0 is off.")] = FlowOptions.guidance
-    json: Json = False
+def _number_or_word(typed: str) -> float | str:
+    try:
+        return float(typed)
+    except ValueError:
+        return typed.strip().lower()
 
-    def controls(self) -> Controls:
-        flow = FlowOptions(quality=self.quality.lower(), steps=self.steps, guidance=self.guidance)
-        options = self.sampling.options()
-        return Controls(
-            options=options, quality=flow.quality, steps=flow.steps, guidance=flow.guidance
+
+def _control_flag(name: str, control: Control) -> Parameter:
+    if not control.words:
+        return flag(
+            name, int if control.whole else float, Option(help=control.help), control.default
         )
+    metavar = "|".join([*control.words, "N"] if control.bounds else control.words)
+    how = Option(metavar=metavar, help=control.help, parser=_number_or_word)
+    return flag(name, str, how, control.default)
 
 
-def _leaves(target: Callable[..., object]) -> list[inspect.Parameter]:
-    leaves = []
-    for parameter in inspect.signature(target).parameters.values():
-        group = parameter.annotation
-        if isinstance(group, type) and is_dataclass(group):
-            leaves += _leaves(group)
-        else:
-            leaves.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
-    return leaves
-
-
-def _call(target: Callable[..., object], values: dict[str, Any]) -> object:
-    parameters = inspect.signature(target).parameters.items()
-    return target(
-        **{n: values[n] if n in values else _call(p.annotation, values) for n, p in parameters}
+def control_flags(group: type, but: str | None = None) -> FlagGroup:
+    return FlagGroup(
+        [_control_flag(*each) for each in controls_of(group).items() if each[0] != but]
     )
+
+
+def _group_of(parameter: Parameter) -> tuple[list[Parameter], Callable[..., object]] | None:
+    """Its flags, and what gathers their values."""
+    if isinstance(kind := parameter.annotation, type) and is_dataclass(kind):
+        return list(signature(kind).parameters.values()), kind
+    note = getattr(kind, "__metadata__", [None])[0]
+    return (note.flags, dict) if isinstance(note, FlagGroup) else None
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the fields of a command's dataclass parameters as options of its own."""
+    """Shows typer the members of a command's dataclasses and FlagGroups as flags of its own."""
+    parameters = signature(command).parameters
+    groups = {name: group for name, each in parameters.items() if (group := _group_of(each))}
+    flags = [
+        member.replace(kind=Parameter.KEYWORD_ONLY)
+        for name, each in parameters.items()
+        for member in (groups[name][0] if name in groups else [each])
+    ]
 
     @functools.wraps(command)
     def flat(**values: Any) -> None:
-        _call(command, values)
+        for name, (members, gather) in groups.items():
+            values[name] = gather(**{each.name: values.pop(each.name) for each in members})
+        command(**values)
 
-    leaves = _leaves(command)
-    flat.__signature__ = inspect.Signature(leaves)  # type: ignore[attr-defined]
-    flat.__annotations__ = {leaf.name: leaf.annotation for leaf in leaves}
+    flat.__signature__ = Signature(flags)  # type: ignore[attr-defined]
+    flat.__annotations__ = {each.name: each.annotation for each in flags}
     return flat

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from vevo2.cli.console import progress_bars, require_extra, say
 from vevo2.cli.flags import ModelFlags
-from vevo2.cli.running import progress_bars, require_extra, say
-from vevo2.options import GenerationOptions
 
 
 def serve(
@@ -41,8 +40,7 @@ def serve(
         model = loading.load()
         # Downloads and loads the stages now, so that a broken model stops the start.
         with progress_bars() as progress:
-            options = GenerationOptions(seed=0, max_new_tokens=5)
-            model.synthesize("Hello.", options=options, steps=1, progress=progress)
+            model.synthesize("Hello.", seed=0, max_new_tokens=5, steps=1, progress=progress)
         server = listening.make_server(make_app(model, access, queue, audio_minutes))
         say(f"Listening on {listening.url_of(listener)}")
         server.run([listener])

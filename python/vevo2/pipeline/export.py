@@ -14,9 +14,9 @@ from vevo2.checkpoint.exported import (
     slot_of,
     write_model,
 )
-from vevo2.checkpoint.upload import in_threads
 from vevo2.common.arrays import Bytes
 from vevo2.common.files import PathLike, check_writable, writing_to
+from vevo2.common.threads import in_threads
 from vevo2.errors import OutputError
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.runtime.job import Job

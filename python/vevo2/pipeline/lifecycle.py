@@ -13,18 +13,14 @@ from vevo2.checkpoint.sources import Source
 from vevo2.common.files import PathLike
 from vevo2.common.report import Report
 from vevo2.errors import ClosedError, InputError
-from vevo2.options import (
-    Hooks,
-    Storage,
-    storage_by_stage,
-)
+from vevo2.options import Hooks, check_keywords
 from vevo2.pipeline.export import export
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.runtime import backends
 from vevo2.runtime.cores import thread_count
 from vevo2.runtime.device import Device
-from vevo2.runtime.heap import return_freed_memory
 from vevo2.runtime.job import Job
+from vevo2.runtime.storage import Storage, storage_by_stage
 from vevo2.stages.ar import ArRuntime
 
 
@@ -40,7 +36,7 @@ def storage_for(source: Source, device: Device, chosen: dict[str, str]) -> dict[
     return dict(source.storage)
 
 
-class Loaded:
+class LoadedModel:
     def __init__(self, pipeline: Pipeline, chosen_storage: dict[str, str]) -> None:
         self._pipeline = pipeline  # a request keeps the one that it started with
         self._chosen_storage = chosen_storage  # the other stages follow the device
@@ -57,12 +53,12 @@ class Loaded:
     def storage(self) -> dict[str, str]:
         return dict(self._pipeline.storage)
 
-    def _job(self, controls: Mapping[str, Any]) -> Job:
+    def _job(self, controls: Mapping[str, Any], group: type = Hooks, *parameters: str) -> Job:
         if self._closed:
             raise ClosedError
+        check_keywords(controls, group, parameters)
         job = Job(**controls)
         self.last_report = job.report
-        weakref.finalize(job, return_freed_memory)  # when it has ended, in whatever way
         return job
 
     def configure(
@@ -76,7 +72,8 @@ class Loaded:
     ) -> None:
         """Changes what is given, and rebuilds only what that touches. A failure changes nothing."""
         with self._changing:
-            job, old = self._job(hooks), self._pipeline
+            job = self._job(hooks, Hooks, "storage", "device", "threads", "context")
+            old = self._pipeline
             chosen, processor = self._chosen_storage | storage_by_stage(storage), old.ar.device
             count = processor.threads if threads is None else thread_count(threads)
             if device is not None and backends.resolve(device) != processor.name:
@@ -116,12 +113,15 @@ class Loaded:
         }
 
 
-_models = weakref.WeakSet[Loaded]()
+_models = weakref.WeakSet[LoadedModel]()
 
 
 @atexit.register
 def _before_exit() -> None:
     _engine.stop_daemon_threads()
+    report = threading.excepthook
+    # A daemon thread between two stages may still find that its model has been closed below.
+    threading.excepthook = lambda failure: failure.exc_type is ClosedError or report(failure)
     for model in list(_models):
         if model.ar.device.name != "cpu":  # ggml's Metal back end asserts that no buffer is left
             model.close()

@@ -1,4 +1,4 @@
-"""The tasks whose text follows a recording's melody: sing, edit, restyle, convert with style."""
+"""Words that follow a recording's melody, line by line."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,15 +13,15 @@ from vevo2.audio.reading import SHORTEST_SECONDS
 from vevo2.audio.units import FRAME_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.common.arrays import Floats
 from vevo2.errors import InputError
-from vevo2.options import PitchShift, check_pitch_shift, check_range
+from vevo2.options import PitchShift, check_range
 from vevo2.pipeline.pipeline import Pipeline, shift_toward
 from vevo2.pipeline.speech import styled_prompt
 from vevo2.pipeline.utterances import Utterance, UtteranceDecoder
 from vevo2.runtime.job import Job
-from vevo2.text.cleaning import check_text, clean
+from vevo2.text.cleaning import clean
 from vevo2.text.lyrics import TimedLine, timed_lines
 from vevo2.text.splitting import speaking_seconds
-from vevo2.voices.voice import Voice
+from vevo2.voices.voice import Voice, check_fit
 
 MOST_STRETCH = 4
 LONGEST_WORDS = 1.5 * WINDOW_SECONDS  # at an ordinary pace; a fast talker fits this in a window
@@ -40,8 +40,6 @@ class Score:
     def __init__(
         self, text: str, melody: Clip, pitch_shift: PitchShift, duration: float | None
     ) -> None:
-        check_text(text)
-        check_pitch_shift(pitch_shift)
         self.melody, self.pitch_shift, self.stretch = melody, pitch_shift, 1.0
         if duration is not None:
             shortest, longest = melody.seconds / MOST_STRETCH, melody.seconds * MOST_STRETCH
@@ -52,6 +50,16 @@ class Score:
         self.lines = [self._cut(x) for x in timed] if timed else [Line(clean(text), melody, 0)]
         for line in self.lines:
             self._check_length(line)
+
+    @classmethod
+    def of_own_words(
+        cls, text: str, source: Clip, pitch_shift: PitchShift, duration: float | None
+    ) -> "Score":
+        """For a text that is the recording's transcript, and so must fit it."""
+        score = cls(text, source, pitch_shift, duration)
+        if not score.is_timed:
+            check_fit(text, source)
+        return score
 
     def levels(self) -> list[float]:
         """Each line's RMS: as loud beside the others as its melody is."""
@@ -113,7 +121,7 @@ def plan(
     return utterances
 
 
-def perform(
+def render(
     pipeline: Pipeline, score: Score, style: Voice, voice: Voice, job: Job
 ) -> Iterator[Floats]:
     """Each line starts at its time or, rather than cut off the line before it, just after that."""

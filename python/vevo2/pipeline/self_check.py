@@ -7,11 +7,12 @@ import numpy as np
 from vevo2.checkpoint.sources import find_model
 from vevo2.common.arrays import Floats
 from vevo2.errors import Vevo2Error
-from vevo2.options import GenerationOptions, storage_by_stage
+from vevo2.options import GenerationOptions
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.runtime import backends
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
+from vevo2.runtime.storage import storage_by_stage
 from vevo2.text.prompt import PromptParts
 from vevo2.voices.voice import Voice
 

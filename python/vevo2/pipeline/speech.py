@@ -1,4 +1,4 @@
-"""Speech from text of any length."""
+"""Cuts a text of any length into parts, and joins their sound."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from vevo2.audio.units import CODE_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.common.arrays import Codes, Floats
 from vevo2.errors import InputError
 from vevo2.pipeline.pipeline import Pipeline
-from vevo2.pipeline.utterances import Utterance, UtteranceDecoder
+from vevo2.pipeline.utterances import Utterance
 from vevo2.runtime.job import Job
 from vevo2.stages.flow import FlowPrompt
 from vevo2.text.prompt import PromptParts
@@ -23,12 +23,13 @@ LONGEST_PART, SHORTEST_PART = 13.0, 5.0  # seconds, at an ordinary pace
 SLOW_SPEAKER = 1.5  # times that length
 
 
-def check_style(style: Voice) -> None:
+def checked_style(style: Voice) -> Voice:
     if style.transcript is None:
         raise InputError(
             f"{style.clip.name} can give a style only with its transcript, "
             f"and if it is no longer than {WINDOW_SECONDS} s"
         )
+    return style
 
 
 def styled_prompt(
@@ -82,13 +83,3 @@ def render_parts(
         pause = round(utterance.pause * SAMPLE_RATE)
         yield np.pad(speech_levelled(cutting.faded(wave)), (0, pause))
         job.part_done()
-
-
-def synthesize(
-    pipeline: Pipeline, text: str, voice: Voice, style: Voice, job: Job
-) -> Iterator[Floats]:
-    prompt = pipeline.flow_prompt(voice, job)
-    spoken = UtteranceDecoder(pipeline.ar, job).speak(
-        plan(pipeline, [text], style, job), first_alone=True
-    )
-    yield from render_parts(pipeline, spoken, prompt, job)

@@ -6,9 +6,9 @@ import numpy as np
 
 from vevo2 import _engine
 from vevo2.errors import ClosedError, EngineError, InputError
-from vevo2.options import DEFAULT_STORAGE
 from vevo2.runtime import backends
 from vevo2.runtime.cores import thread_count
+from vevo2.runtime.storage import DEFAULT_STORAGE
 
 
 def _kernel_set(name: str | None) -> str:

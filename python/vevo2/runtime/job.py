@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from vevo2 import _engine
 from vevo2.common.arrays import Floats
 from vevo2.common.report import Report
 from vevo2.errors import CancelledError, InputError
-from vevo2.options import FlowOptions, GenerationOptions, ProgressCallback, Watch
+from vevo2.options import DEFAULTS, AllControls, GenerationOptions, Watch, check_controls
 
 STAGES = "ar", "whisper", "content_style", "prosody", "flow", "vocoder"
 
@@ -30,27 +30,24 @@ def _checked_watch(watch: Watch | None) -> Watch:
 
 
 class Job:
-    def __init__(
-        self,
-        options: GenerationOptions | None = None,
-        progress: ProgressCallback | None = None,
-        cancel: Event | None = None,
-        watch: Watch | None = None,
-        **flow: Any,
-    ) -> None:
+    def __init__(self, options: GenerationOptions | None = None, **controls: Any) -> None:
+        """A control that is given as a keyword replaces the one in `options`."""
         if not isinstance(options, GenerationOptions | None):
             raise InputError(f"options must be GenerationOptions, not {type(options).__name__}")
+        cancel: Event | None = controls.get("cancel")
         if cancel is not None and not hasattr(cancel, "is_set"):
             raise InputError(f"cancel must be a threading.Event, not {type(cancel).__name__}")
-        self.options = options or GenerationOptions()
-        self.flow = FlowOptions(**flow)
+        check_controls(controls)
+        sampling = vars(options or GenerationOptions())
+        self.options = GenerationOptions(**{n: controls.get(n, v) for n, v in sampling.items()})
+        self.controls = cast(AllControls, DEFAULTS | controls | vars(self.options))
         seed = self.options.seed
         self.report = Report(secrets.randbits(32) if seed is None else int(seed))
         self.planned_parts = 0
         self._parts_done = 0
-        self._progress = progress
+        self._progress = self.controls.get("progress")
         self._cancel = cancel
-        self._watch = _checked_watch(watch)
+        self._watch = _checked_watch(self.controls.get("watch"))
 
     def seed_for(self, *path: int) -> int:
         """An independent seed for each path, whatever else the request holds."""

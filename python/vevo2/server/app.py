@@ -10,8 +10,9 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+import vevo2
 from vevo2 import Model
-from vevo2.server import bodies, openai_speech, voices
+from vevo2.server import bodies, openai_speech, schema, voices
 from vevo2.server.access import Access
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import Refusal, refusal_for
@@ -19,7 +20,7 @@ from vevo2.server.guard import Guard
 from vevo2.server.queue import Place, Queue
 from vevo2.server.rendering import Rendering
 from vevo2.server.replies import Reply
-from vevo2.tasks.request import TASKS
+from vevo2.tasks.table import TASKS, Task
 from vevo2.voices import library
 
 PAGE = Path(__file__).with_name("page")
@@ -27,7 +28,7 @@ PAGE = Path(__file__).with_name("page")
 
 def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int) -> FastAPI:
     # FastAPI's own pages would load scripts from elsewhere.
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(title="vevo2", version=vevo2.__version__, docs_url=None, redoc_url=None)
     app.add_middleware(Guard, access)
     app.add_exception_handler(HTTPException, lambda _, error: refusal_for(error).response())
     queue, started = Queue(most_waiting, audio_minutes), int(time.time())
@@ -57,29 +58,36 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
         work = Rendering(model, task, fields, f".{reply.audio_format}", in_parts)
         return await reply.response(place.run(work))
 
-    @app.post("/v1/audio/speech")
+    @app.post("/v1/audio/speech", response_class=Response, openapi_extra=schema.speech_operation())
     async def create_speech(
         request: Request, place: Annotated[Place, Depends(take_place)]
     ) -> Response:
         fields = openai_speech.synthesis_fields(await bodies.read_json(request))
         return await render(request, place, "synthesize", fields, as_openai=True)
 
-    @app.post("/v1/tasks/{task}")
-    async def perform_task(
-        request: Request,
-        task: str,
-        place: Annotated[Place, Depends(take_place)],
-        fields: Annotated[Fields, Depends(read_form)],
-    ) -> Response:
-        if task not in TASKS:
-            raise Refusal(404, f"there is no such task; the tasks are {', '.join(TASKS)}")
-        return await render(request, place, task, fields, as_openai=False)
+    def add_route(task: Task) -> None:
+        operation = schema.task_operation(task)
+
+        @app.post(f"/v1/tasks/{task.name}", response_class=Response, openapi_extra=operation)
+        async def run_task(
+            request: Request,
+            place: Annotated[Place, Depends(take_place)],
+            fields: Annotated[Fields, Depends(read_form)],
+        ) -> Response:
+            return await render(request, place, task.name, fields, as_openai=False)
+
+    for task in TASKS.values():
+        add_route(task)
+
+    @app.post("/v1/tasks/{name}", include_in_schema=False)
+    async def refuse_task() -> None:
+        raise Refusal(404, f"there is no such task; the tasks are {', '.join(TASKS)}")
 
     @app.get("/v1/audio/voices")
     def list_voices() -> Fields:
         return {"object": "list", "data": list(map(voices.shown, library.describe_all()))}
 
-    @app.post("/v1/audio/voices")
+    @app.post("/v1/audio/voices", openapi_extra=schema.voice_operation())
     async def add_voice(
         place: Annotated[Place, Depends(take_place)], fields: Annotated[Fields, Depends(read_form)]
     ) -> Fields:
@@ -104,7 +112,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
     async def health() -> Fields:
         return {"status": "ok", "requests": queue.taken, "capacity": queue.capacity}
 
-    @app.get("/")
+    @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return FileResponse(PAGE / "index.html")
 

@@ -11,9 +11,9 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
+from vevo2.errors import FieldError
 from vevo2.server.allowance import Allowance
 from vevo2.server.errors import Refusal
-from vevo2.tasks.request import FieldError
 
 MOST_CHARACTERS = 50_000  # about an hour of English
 LARGEST_JSON = 1_000_000

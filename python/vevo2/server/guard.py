@@ -11,7 +11,7 @@ from vevo2.server.access import Access
 from vevo2.server.errors import Refusal, refusal_for
 
 STALL_SECONDS = 300  # a client that neither sends nor reads would keep its place for ever
-_NEEDS_NO_KEY = re.compile("/|/health|/page/.*")
+_NEEDS_NO_KEY = re.compile(r"/|/health|/openapi\.json|/page/.*")
 _BROWSER_RULES = [
     (
         b"content-security-policy",

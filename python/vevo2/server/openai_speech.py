@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from vevo2.errors import FieldError, for_field
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import Refusal
-from vevo2.tasks.request import FieldError, blaming
 from vevo2.text.cleaning import check_text
 
 # What programs written for OpenAI send. Each stands for the loaded model.
@@ -30,7 +30,7 @@ def synthesis_fields(body: Fields) -> Fields:
     fields = dict(body)
     if fields.pop("speed", 1) != 1:
         raise FieldError("speed", "speed can only be 1: Vevo2 takes its pace from the voice")
-    with blaming("input"):
+    with for_field("input"):
         check_text(fields["input"], "input")
     fields["text"] = fields.pop("input")
     return fields

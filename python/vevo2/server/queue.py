@@ -14,19 +14,19 @@ from vevo2.errors import CancelledError, Vevo2Error
 from vevo2.runtime.heap import return_freed_memory
 from vevo2.server.allowance import Allowance, AudioBudget
 from vevo2.server.errors import Refusal, busy
-from vevo2.tasks.request import ORDERS_AT_ONCE
+from vevo2.tasks.request import REQUESTS_AT_ONCE
 
-News = TypeVar("News")
-# Runs in a thread. It is given a way to pass news back, and the event that tells it to stop.
-Work = Callable[[Callable[[News], object], threading.Event], None]
+Update = TypeVar("Update")
+# Runs in a thread, with a function that sends updates back and the event that cancels it.
+Work = Callable[[Callable[[Update], object], threading.Event], None]
 
 
 def _error_of(
-    work: Work[News], tell: Callable[[News], object], cancel: threading.Event
+    work: Work[Update], emit: Callable[[Update], object], cancel: threading.Event
 ) -> Exception | None:
     """With no traceback, whose frames would keep the request's audio until a garbage collection."""
     try:
-        work(tell, cancel)
+        work(emit, cancel)
     except Exception as error:
         if not isinstance(error, Vevo2Error | Refusal):
             error.add_note(traceback.format_exc())  # for the log
@@ -44,20 +44,20 @@ class Place:
         self.allowance = Allowance(budget, self._cancel)
         self._started: tuple[Future[Exception | None], asyncio.Task[None]] | None = None
 
-    async def run(self, work: Work[News]) -> AsyncIterator[News]:
-        """The work's news, and then its error if it had one. Read the request's body first."""
+    async def run(self, work: Work[Update]) -> AsyncIterator[Update]:
+        """The work's updates, and then its error if it had one. Read the request's body first."""
         # Unbounded, so that a slow reader keeps no thread from the other requests.
-        news: asyncio.Queue[News | None] = asyncio.Queue()
+        updates: asyncio.Queue[Update | None] = asyncio.Queue()
         loop = asyncio.get_running_loop()
 
-        def tell(item: News | None) -> None:
-            loop.call_soon_threadsafe(news.put_nowait, item)
+        def emit(item: Update | None) -> None:
+            loop.call_soon_threadsafe(updates.put_nowait, item)
 
-        future = self._threads.submit(_error_of, work, tell, self._cancel)
-        future.add_done_callback(lambda _: tell(None))
+        future = self._threads.submit(_error_of, work, emit, self._cancel)
+        future.add_done_callback(lambda _: emit(None))
         future.add_done_callback(lambda _: return_freed_memory())
         self._started = future, asyncio.create_task(self._stop_when_client_leaves(future))
-        while (item := await news.get()) is not None:
+        while (item := await updates.get()) is not None:
             yield item
         if future.cancelled():
             raise CancelledError("the client left")
@@ -84,8 +84,8 @@ class Place:
 class Queue:
     def __init__(self, most_waiting: int, audio_minutes: int) -> None:
         self._budget = AudioBudget(audio_minutes)
-        self._threads = ThreadPoolExecutor(ORDERS_AT_ONCE, "vevo2-request")
-        self.capacity = ORDERS_AT_ONCE + most_waiting
+        self._threads = ThreadPoolExecutor(REQUESTS_AT_ONCE, "vevo2-request")
+        self.capacity = REQUESTS_AT_ONCE + most_waiting
         self.taken = 0
 
     @asynccontextmanager

@@ -13,7 +13,8 @@ from vevo2.audio import writing
 from vevo2.common.arrays import Floats
 from vevo2.server import uploads
 from vevo2.server.bodies import Fields
-from vevo2.tasks.request import RECORDINGS, VOICES, Order
+from vevo2.tasks.request import TaskRequest
+from vevo2.tasks.table import TASKS
 
 PROGRESS_SECONDS = 0.1
 
@@ -32,7 +33,7 @@ class Sound:
     is_whole: bool
 
 
-News = Progress | Sound
+Update = Progress | Sound
 
 
 class _Pipe(io.BytesIO):
@@ -51,8 +52,8 @@ class _Pipe(io.BytesIO):
 class _Parts:
     """Holds a part back until another is known to follow, so that a lone one is a whole file."""
 
-    def __init__(self, extension: str, tell: Callable[[News], object]) -> None:
-        self._extension, self._tell = extension, tell
+    def __init__(self, extension: str, emit: Callable[[Update], object]) -> None:
+        self._extension, self._emit = extension, emit
         self._held: list[Audio] = []
         self._pipe, self._encoding = _Pipe(), ExitStack()
         self._encode: Callable[[Floats], None] | None = None
@@ -64,7 +65,7 @@ class _Parts:
         while self._held:
             part = self._held.pop(0)
             self._encode(part.samples)
-            self._tell(Sound(self._pipe.take(), part.report, is_whole=False))
+            self._emit(Sound(self._pipe.take(), part.report, is_whole=False))
 
     def send(self, stream: AudioStream) -> None:
         with self._encoding:
@@ -72,10 +73,10 @@ class _Parts:
                 self._held.append(part)
             if self._encode is None:
                 held = AudioStream((part.samples for part in self._held), stream.report)
-                self._tell(_whole(held, self._extension))
+                self._emit(_whole(held, self._extension))
                 return
             self.release()
-        self._tell(Sound(self._pipe.take(), stream.report, is_whole=False))
+        self._emit(Sound(self._pipe.take(), stream.report, is_whole=False))
 
 
 def _whole(stream: AudioStream, extension: str) -> Sound:
@@ -91,29 +92,33 @@ class Rendering:
         self, model: Model, task: str, fields: Fields, extension: str, in_parts: bool
     ) -> None:
         self._model, self._extension, self._in_parts = model, extension, in_parts
-        self._order = Order.read(task, fields)
-        self._voices = {f: uploads.voice_source(f, fields[f]) for f in VOICES if f in fields}
-        self._uploads = {f: uploads.upload(f, fields[f]) for f in RECORDINGS if f in fields}
+        self._request = TaskRequest.read(task, fields)
+        voices = (each for each in TASKS[task].inputs_of("voice") if each.name in fields)
+        self._voices = {each: uploads.voice_source(each.name, fields[each.name]) for each in voices}
+        recordings = (each.name for each in TASKS[task].inputs_of("recording"))
+        self._uploads = {name: uploads.upload(name, fields[name]) for name in recordings}
 
-    def __call__(self, tell: Callable[[News], object], cancel: Event) -> None:
-        parts = _Parts(self._extension, tell)
-        last_told = 0.0
+    def __call__(self, emit: Callable[[Update], object], cancel: Event) -> None:
+        parts = _Parts(self._extension, emit)
+        last_sent = 0.0
 
         def progress(stage: str, done: int, total: int | None) -> None:
-            nonlocal last_told
+            nonlocal last_sent
             if stage == "parts" and self._in_parts and done != total:
                 parts.release()
-            if stage == "parts" or time.monotonic() - last_told > PROGRESS_SECONDS:
-                last_told = time.monotonic()
-                tell(Progress(stage, done, total))
+            if stage == "parts" or time.monotonic() - last_sent > PROGRESS_SECONDS:
+                last_sent = time.monotonic()
+                emit(Progress(stage, done, total))
 
-        voices = {
-            role: uploads.voice(role, source, self._order.transcript_of(role))
-            for role, source in self._voices.items()
-        }
-        recording = next((uploads.recording(*upload) for upload in self._uploads.items()), None)
-        stream = self._order.perform(self._model, voices, recording, progress, cancel)
+        request = self._request
+        inputs: dict[str, object] = dict(request.texts)
+        for field, source in self._voices.items():
+            transcript = request.texts.get(field.transcript.name)
+            inputs[field.name] = uploads.voice(field.name, source, transcript)
+        inputs |= {name: uploads.recording(name, file) for name, file in self._uploads.items()}
+        hooks = {"progress": progress, "cancel": cancel}
+        stream = self._model.run(request.task, inputs, request.controls | hooks)
         if self._in_parts:
             parts.send(stream)
         else:
-            tell(_whole(stream, self._extension))
+            emit(_whole(stream, self._extension))

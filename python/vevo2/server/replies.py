@@ -9,11 +9,10 @@ from dataclasses import asdict, dataclass
 from fastapi.responses import StreamingResponse
 from starlette.types import Send
 
-from vevo2.errors import CancelledError
+from vevo2.errors import CancelledError, FieldError
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import refusal_for
-from vevo2.server.rendering import News, Progress, Sound
-from vevo2.tasks.request import FieldError
+from vevo2.server.rendering import Progress, Sound, Update
 
 MEDIA_TYPES = {
     "mp3": "audio/mpeg",
@@ -45,9 +44,9 @@ def _event(kind: str, **content: object) -> bytes:
     return f"data: {json.dumps({'type': kind} | content)}\n\n".encode()
 
 
-async def _sounds(first: Sound, news: AsyncIterator[News]) -> AsyncIterator[Sound]:
+async def _sounds(first: Sound, updates: AsyncIterator[Update]) -> AsyncIterator[Sound]:
     yield first
-    async for item in news:
+    async for item in updates:
         if isinstance(item, Sound):
             yield item
 
@@ -58,10 +57,10 @@ async def _bytes(sounds: AsyncIterator[Sound]) -> AsyncIterator[bytes]:
             yield block
 
 
-async def _events(news: AsyncIterator[News]) -> AsyncIterator[bytes]:
+async def _events(updates: AsyncIterator[Update]) -> AsyncIterator[bytes]:
     report = None
     try:
-        async for item in news:
+        async for item in updates:
             if isinstance(item, Progress):
                 yield _event("progress", **asdict(item))
                 continue
@@ -109,13 +108,13 @@ class Reply:
             return by_default and self.audio_format != "flac"
         return self.stream_format != "progress"
 
-    async def response(self, news: AsyncIterator[News]) -> StreamingResponse:
+    async def response(self, updates: AsyncIterator[Update]) -> StreamingResponse:
         if self.stream_format == "progress":
-            return _Stream(_events(news), media_type="text/event-stream")
+            return _Stream(_events(updates), media_type="text/event-stream")
         # Until there is sound, a failure can still have its own status.
-        while not isinstance(first := await anext(news), Sound):
+        while not isinstance(first := await anext(updates), Sound):
             pass
-        sounds, headers = _sounds(first, news), {"X-Seed": str(first.report.seed)}
+        sounds, headers = _sounds(first, updates), {"X-Seed": str(first.report.seed)}
         if self.stream_format == "sse":
             return _Stream(_events(sounds), 200, headers, "text/event-stream")
         if first.is_whole:

@@ -7,11 +7,9 @@ from vevo2 import Voice
 from vevo2.audio.clip import Clip
 from vevo2.audio.reading import read_file
 from vevo2.audio.units import WINDOW_SECONDS
-from vevo2.errors import InputError
+from vevo2.errors import FieldError, InputError, for_field
 from vevo2.server.bodies import Upload
-from vevo2.tasks.request import FieldError, blaming
 from vevo2.voices import names
-from vevo2.voices.voice import read_saved, with_transcript
 
 VOICES_KEPT = 32
 
@@ -23,7 +21,7 @@ def upload(field: str, value: object) -> Upload:
 
 
 def recording(field: str, file: Upload) -> Clip:
-    with blaming(field):
+    with for_field(field):
         return read_file(file.file, f"the {field.replace('_', ' ')}", file.allowance.admit)
 
 
@@ -39,13 +37,13 @@ def voice_source(field: str, value: object) -> Upload | Path:
 
 
 @lru_cache(VOICES_KEPT)
-def _shared_voice(path: Path, _version: object) -> Voice:
-    """Requests share one object, which remembers its codes."""
-    return read_saved(path, path.stem)
+def _shared_voice(path: Path, transcript: str | None, _version: object) -> Voice:
+    """Requests share one object, which keeps its codes."""
+    return Voice(path, transcript)
 
 
 def voice(field: str, source: Upload | Path, transcript: str | None) -> Voice:
-    with blaming(field):
+    with for_field(field):
         if isinstance(source, Upload):
             clip = recording(field, source)
             made = Voice(clip, transcript)
@@ -60,4 +58,4 @@ def voice(field: str, source: Upload | Path, transcript: str | None) -> Voice:
             state = source.stat()
         except FileNotFoundError:
             raise FieldError(field, f"the voice {source.stem} has been removed") from None
-        return with_transcript(_shared_voice(source, (state.st_ino, state.st_ctime_ns)), transcript)
+        return _shared_voice(source, transcript, (state.st_ino, state.st_ctime_ns))

@@ -6,12 +6,11 @@ from pathlib import Path
 from threading import Event
 
 from vevo2 import Model
-from vevo2.errors import OutputError
+from vevo2.errors import FieldError, OutputError, for_field
 from vevo2.server import uploads
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import log
 from vevo2.server.queue import Work
-from vevo2.tasks.request import FieldError, blaming
 from vevo2.text.cleaning import check_text
 from vevo2.voices import library
 
@@ -39,13 +38,13 @@ def adding(model: Model, fields: Fields) -> Work[Fields]:
         raise FieldError(field, f"a voice has name, audio_sample and transcript, and no {field!r}")
     if not isinstance(name, str):
         raise FieldError("name", "a voice needs a name")
-    with blaming("name"):
+    with for_field("name"):
         library.place_for(name)
     if transcript is not None:
-        with blaming("transcript"):
+        with for_field("transcript"):
             check_text(transcript, "the transcript")
 
-    def add(tell: Callable[[Fields], object], cancel: Event) -> None:
+    def add(emit: Callable[[Fields], object], cancel: Event) -> None:
         voice = uploads.voice(
             "audio_sample", sample, None if transcript is None else str(transcript)
         )
@@ -59,6 +58,6 @@ def adding(model: Model, fields: Fields) -> Work[Fields]:
             raise OutputError(
                 "the server could not save the voice: its log has the cause"
             ) from None
-        tell(shown(library.describe(path)))
+        emit(shown(library.describe(path)))
 
     return add

@@ -16,7 +16,7 @@ from vevo2.checkpoint.tensor_table import Entries
 from vevo2.common.arrays import Codes, Floats, checked_codes
 from vevo2.common.lazy import SharedLoad, lazy
 from vevo2.errors import GenerationError, InputError
-from vevo2.options import GenerationOptions, Hooks, check_range
+from vevo2.options import ArControls, GenerationOptions, Hooks, check_keywords, check_range
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
 from vevo2.sampling import ChainContext, chain_of, for_one_sequence
@@ -55,7 +55,8 @@ class ArRuntime(Stage):
 
     @lazy
     def tokenizer(self) -> TextTokenizer:
-        return TextTokenizer(self.source.document(layout.TOKENIZER), self.config.vocab_size)
+        document = self.source.document(layout.TOKENIZER)
+        return TextTokenizer(document.content, document.path, self.config.vocab_size)
 
     @property
     def eos_token_id(self) -> int:
@@ -118,6 +119,7 @@ class ArRuntime(Stage):
 
     def logits(self, token_ids: ArrayLike, **hooks: Unpack[Hooks]) -> Floats:
         """The whole vocabulary's logits, one row for each position."""
+        check_keywords(hooks, Hooks)
         job, ids = Job(**hooks), checked_codes(token_ids, self.config.vocab_size, "token ids")
         if not 0 < len(ids) <= self.context:
             raise InputError(f"logits takes 1 to {self.context} token ids, not {len(ids)}")
@@ -128,10 +130,11 @@ class ArRuntime(Stage):
         self,
         prompt_parts: PromptParts,
         options: GenerationOptions | None = None,
-        **hooks: Unpack[Hooks],
+        **controls: Unpack[ArControls],
     ) -> Codes:
         """One pass over one prompt, exactly as given: nothing is split or tried again."""
-        job = Job(options, **hooks)
+        check_keywords(controls, ArControls, ["options"])
+        job = Job(options, **controls)
         (result,) = self.run([self._as_given(prompt_parts, job)], job)
         _check_ended(result, job)
         return result.codes
@@ -140,10 +143,11 @@ class ArRuntime(Stage):
         self,
         prompt_parts: PromptParts,
         options: GenerationOptions | None = None,
-        **hooks: Unpack[Hooks],
+        **controls: Unpack[ArControls],
     ) -> Iterator[int]:
         """The same codes, each as soon as it is drawn."""
-        job = Job(options, **hooks)
+        check_keywords(controls, ArControls, ["options"])
+        job = Job(options, **controls)
         request = self._as_given(prompt_parts, job)
 
         def codes() -> Iterator[int]:

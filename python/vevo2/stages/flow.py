@@ -63,7 +63,7 @@ class Flow(Stage):
 
     @lazy
     def config(self) -> FlowConfig:
-        model = layout.amphion_model(self.source, layout.FLOW_CONFIG)
+        model = layout.amphion_model(self.source.document(layout.FLOW_CONFIG))
         config = model["flow_matching_transformer"]
         config.expect(mel_dim=MELS, cond_scale_factor=FRAMES_PER_CODE)
         width = config.size("hidden_size")
@@ -105,7 +105,8 @@ class Flow(Stage):
 
     def generate(self, prompt: FlowPrompt, codes: Codes, noise: Floats, job: Job) -> Floats:
         """The mel that follows the prompt, in the shape of `noise`."""
-        weights, steps = self.load(job), schedule(job.flow)
+        weights, controls = self.load(job), job.controls
+        steps = schedule(controls["quality"], controls["steps"], controls["guidance"])
         sizes = _engine.FlowConfig(self.config.layers, self.config.heads, DOUBLINGS)
         all_codes = np.concatenate([prompt.codes, codes])
         with job.stage("flow", len(steps)) as advance:

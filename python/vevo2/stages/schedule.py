@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from vevo2._engine import FlowStep
-from vevo2.options import FlowOptions
 
 UPSTREAM_STEPS = 32
 
@@ -36,10 +35,10 @@ def _trapezoid(times: list[float], guidance: float) -> list[FlowStep]:
     ]
 
 
-def schedule(options: FlowOptions) -> list[FlowStep]:
-    if options.quality == "upstream":
-        count = options.steps or UPSTREAM_STEPS
-        return [FlowStep((i + 0.5) / count, 1 / count, 0, options.guidance) for i in range(count)]
-    grid = GRIDS[options.quality]
-    count = options.steps or grid.steps
-    return _trapezoid([grid.time(i / count) for i in range(count + 1)], options.guidance)
+def schedule(quality: str, steps: int | None = None, guidance: float = 1) -> list[FlowStep]:
+    if quality == "upstream":
+        count = steps or UPSTREAM_STEPS
+        return [FlowStep((i + 0.5) / count, 1 / count, 0, guidance) for i in range(count)]
+    grid = GRIDS[quality]
+    count = steps or grid.steps
+    return _trapezoid([grid.time(i / count) for i in range(count + 1)], guidance)

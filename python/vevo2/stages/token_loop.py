@@ -25,8 +25,8 @@ class TokenLoop:
         job.notify("ar", 0)
         sequences = self.generator.submit(requests)
         try:
-            # Not a daemon: Python must not be torn down under a stage that is written in it.
-            thread = threading.Thread(target=self.generator.run, name="vevo2-ar", daemon=False)
+            # It is a daemon only if the request's own thread is, and is then stopped with it.
+            thread = threading.Thread(target=self.generator.run, name="vevo2-ar")
             thread.start()
             self._threads.add(thread)
             yield sequences

@@ -81,7 +81,7 @@ class ProsodyTokenizer(AudioTokenizer):
     halvings = 3
 
     def _read_config(self) -> Config:
-        return layout.amphion_model(self.source, layout.PROSODY_CONFIG)["coco_style"]
+        return layout.amphion_model(self.source.document(layout.PROSODY_CONFIG))["coco_style"]
 
     def encode(self, chroma: Floats, job: Job) -> Codes:
         return self._encode(chroma, None, job)
@@ -93,7 +93,7 @@ class ContentStyleTokenizer(AudioTokenizer):
     halvings = 2
 
     def _read_config(self) -> Config:
-        return layout.amphion_model(self.source, layout.FLOW_CONFIG)["coco"]
+        return layout.amphion_model(self.source.document(layout.FLOW_CONFIG))["coco"]
 
     @property
     def whisper_width(self) -> int:

@@ -23,7 +23,7 @@ class Vocoder(Stage):
 
     @lazy
     def config(self) -> ConvNext:
-        config = layout.amphion_model(self.source, layout.VOCODER_CONFIG)["vocos"]
+        config = layout.amphion_model(self.source.document(layout.VOCODER_CONFIG))["vocos"]
         config.expect(input_channels=MELS, n_fft=FFT_SIZE, hop_size=HOP, padding="same")
         return ConvNext.read(config)
 

@@ -1,182 +1,132 @@
-"""A task asked for by name and fields, as a request or a manifest's row gives it."""
+"""A task's fields as a server's client or a manifest's row gives them, validated by pydantic."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from threading import Event
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Annotated, Any, Literal, Union
 
-from vevo2.errors import InputError
-from vevo2.options import (
-    Controls,
-    FlowOptions,
-    GenerationOptions,
-    PitchShift,
-    ProgressCallback,
-    check_pitch_shift,
-    check_range,
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    create_model,
 )
+
+from vevo2.errors import FieldError, InputError
+from vevo2.options import CONTROLS, Control, nearest
+from vevo2.tasks.table import TASKS, Input, Task
 from vevo2.text.cleaning import check_text
 
-if TYPE_CHECKING:
-    from vevo2 import AudioStream, Model, Voice
-    from vevo2.audio.clip import Clip
-
-TEXTS = ("text", "source_text", "voice_text", "style_text")
-VOICES = ("voice", "style")
-RECORDINGS = ("source", "melody")
-_WHOLE_NUMBERS = ("seed", "top_k", "min_new_tokens", "max_new_tokens", "steps")
-_PYTHON_ONLY = ("sampler", "whole_vocabulary")
-_SAMPLING = tuple(name for name in vars(GenerationOptions()) if name not in _PYTHON_ONLY)
-_FLOW = tuple(vars(FlowOptions()))
-FIELDS = (*TEXTS, *VOICES, *RECORDINGS, "pitch_shift", "duration", *_SAMPLING, *_FLOW)
-ORDERS_AT_ONCE = 8  # on one model: what its AR decodes together
+REQUESTS_AT_ONCE = 8  # on one model: what its AR decodes together
+FILE_SCHEMA = {"type": "string", "contentMediaType": "application/octet-stream"}
 
 
-@dataclass(frozen=True)
-class Task:
-    needs: tuple[str, ...]
-    may_have: tuple[str, ...]
-
-    def takes(self, field: str) -> bool:
-        return field in (*self.needs, *self.may_have, *_SAMPLING, *_FLOW)
-
-
-TASKS = {
-    "synthesize": Task(("text",), ("voice", "voice_text", "style", "style_text")),
-    "convert": Task(("source",), ("voice", "voice_text", "text", "pitch_shift", "duration")),
-    "edit": Task(("source", "text", "source_text"), ("duration",)),
-    "restyle": Task(("source", "style", "text"), ("style_text", "pitch_shift", "duration")),
-    "sing": Task(("melody", "text"), ("voice", "voice_text", "pitch_shift", "duration")),
-}
-
-
-class FieldError(InputError):
-    def __init__(self, field: str, message: str) -> None:
-        super().__init__(message)
-        self.field = field
-
-
-@contextmanager
-def blaming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise FieldError(field, str(error)) from error
-
-
-def _number(field: str, value: object) -> object:
-    """What is not plainly a number stays as it is, for the range's check to refuse."""
+def _parsed(name: str, value: object) -> object:
+    """A number or a word as people type it. Anything else is left for pydantic to refuse."""
     if not isinstance(value, str):
         return value
-    typed = value.strip().replace("−", "-")
-    whole = field in _WHOLE_NUMBERS
+    typed, whole = value.strip().lower().replace("−", "-"), CONTROLS[name].whole
     if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[,{'.' if whole else ''}]\d{{3}}", typed):
-        raise InputError(f"{field} is {typed}, which reads two ways: leave out any thousands mark")
+        raise InputError(f"{name} is {typed}, which reads two ways: leave out any thousands mark")
     if found := re.fullmatch(r"([+-]?\d{1,30})([.,]0*)?", typed):
         return int(found[1])
     # Not for whole numbers: a spreadsheet's 1.2E+15 has lost digits.
-    if not whole and re.fullmatch(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", typed):
+    if not whole and re.fullmatch(r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?", typed):
         return float(typed.replace(",", "."))
+    return typed
+
+
+def _checked_control(name: str, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    parsed = _parsed(name, value)
+    try:
+        validate(parsed)
+    except ValidationError:
+        raise CONTROLS[name].refusal(name, parsed) from None
+    return parsed  # and not pydantic's float: a batch's record of version 1 tells 2 from 2.0
+
+
+def _checked_text(name: str, value: object) -> object:
+    check_text(value, f"the {name}")
     return value
 
 
-def _word(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+def _control_type(name: str, control: Control) -> tuple[Any, ...]:
+    choices: list[Any] = [Literal[control.words]] if control.words else []
+    if control.bounds:
+        number = int if control.whole else float
+        choices.append(Annotated[number, Field(ge=control.bounds[0], le=control.bounds[1])])
+    about = Field(title=name.replace("_", " ").capitalize(), description=control.help)
+    return Union[tuple(choices)], WrapValidator(partial(_checked_control, name)), about  # noqa: UP007
 
 
-def _check_names(task: str, given: Collection[str]) -> None:
-    if task not in TASKS:
-        raise FieldError("task", f"there is no task {task!r}; the tasks are {', '.join(TASKS)}")
-    for field in given:
-        if not TASKS[task].takes(field):
-            raise FieldError(field, f"{task} takes no {field!r}")
-    for field in TASKS[task].needs:
-        if field not in given:
-            raise FieldError(field, f"{task} needs {field}")
-    for field, needed in ("voice_text", "voice"), ("style_text", "style"), ("duration", "text"):
-        if field in given and needed not in given:
-            raise FieldError(field, f"{field} needs {needed}")
+def _input_type(field: Input) -> tuple[Any, ...]:
+    """Each interface finds voices and recordings in its own way, so they pass unchecked."""
+    about = Field(
+        title=field.label, description=field.help, json_schema_extra={"x-kind": field.kind}
+    )
+    if field.kind == "recording":
+        return Any, WithJsonSchema(FILE_SCHEMA), about
+    if field.kind == "voice":
+        return Any, WithJsonSchema({"anyOf": [{"type": "string"}, FILE_SCHEMA]}), about
+    check = PlainValidator(partial(_checked_text, field.name), json_schema_input_type=str)
+    return str, check, about
+
+
+@cache
+def request_model(task: str) -> type[BaseModel]:
+    definitions: dict[str, Any] = {}
+    for name, field in TASKS[task].fields.items():
+        parts = _input_type(field) if isinstance(field, Input) else _control_type(name, field)
+        if isinstance(field, Input) and field.required:
+            default = Field()
+        else:  # a factory keeps None out of the schema
+            default = Field(default_factory=type(None)) if field.default is None else field.default
+        definitions[name] = Annotated[parts], default
+    return create_model(task, __config__=ConfigDict(extra="forbid", strict=True), **definitions)
+
+
+def _first_fault(task: Task, error: ValidationError) -> FieldError:
+    """An unknown field comes first, since it is often a required one misspelt."""
+    fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    if not fault["loc"]:
+        return FieldError("fields", "a field's name is not UTF-8 text")
+    name = str(fault["loc"][0])
+    if fault["type"] == "extra_forbidden":
+        meant = nearest(name, task.fields)
+        return FieldError(name, f"{task.name} takes no {name!r:.80}; the nearest is {meant!r}")
+    if fault["type"] == "missing":
+        return FieldError(name, f"{task.name} needs {name}")
+    return FieldError(name, str(fault["ctx"]["error"]))
 
 
 @dataclass(frozen=True)
-class Order:
-    """All but the voices and the recording, which each caller finds in its own way."""
+class TaskRequest:
+    """The fields that were given, apart from the voices and the recordings."""
 
     task: str
-    text: str | None = None
-    source_text: str | None = None
-    voice_text: str | None = None
-    style_text: str | None = None
-    pitch_shift: PitchShift = "auto"
-    duration: float | None = None
-    options: GenerationOptions = GenerationOptions()  # noqa: RUF009
-    flow: FlowOptions = FlowOptions()  # noqa: RUF009
+    texts: dict[str, str]  # with the voices' transcripts
+    controls: dict[str, Any]
 
     @classmethod
-    def read(cls, task: str, fields: Mapping[str, object]) -> "Order":
+    def read(cls, name: str, fields: Mapping[str, object]) -> "TaskRequest":
         """Numbers may come as text."""
-        _check_names(task, fields)
-        order = cls(task)
-        for field, value in fields.items():
-            if field not in VOICES + RECORDINGS:
-                with blaming(field):
-                    order = order._with(field, value)
-        return order
-
-    def _with(self, field: str, value: Any) -> "Order":
-        if field in TEXTS:
-            check_text(value, f"the {field}")
-            return replace(self, **{field: value})
-        value = _number(field, _word(value))
-        if field in _SAMPLING:
-            return replace(self, options=replace(self.options, **{field: value}))
-        if field in _FLOW:
-            return replace(self, flow=replace(self.flow, **{field: value}))
-        if field == "pitch_shift":
-            check_pitch_shift(value)
-        else:
-            check_range(field, value, 0.01, 100_000)  # the model holds it to the melody's length
-        return replace(self, **{field: value})
-
-    def values(self) -> dict[str, object]:
-        """By field, as read() takes them."""
-        every = vars(self) | vars(self.options) | vars(self.flow)
-        return {field: value for field, value in every.items() if field in FIELDS}
-
-    def transcript_of(self, role: str) -> str | None:
-        return self.voice_text if role == "voice" else self.style_text
-
-    def perform(
-        self,
-        model: "Model",
-        voices: Mapping[str, "Voice"],
-        recording: "Clip | None",
-        progress: ProgressCallback | None = None,
-        cancel: Event | None = None,
-    ) -> "AudioStream":
-        controls = Controls(options=self.options, progress=progress, cancel=cancel)
-        controls.update(vars(self.flow))  # type: ignore[typeddict-item]
-        voice, text, duration = voices.get("voice"), self.text or "", self.duration
-        if self.task == "synthesize":
-            return model.synthesize_stream(text, voice, style=voices.get("style"), **controls)
-        assert recording is not None
-        shift = self.pitch_shift
-        if self.task == "convert":
-            return model.convert_stream(
-                recording, voice, text=self.text, pitch_shift=shift, duration=duration, **controls
-            )
-        if self.task == "edit":
-            said = self.source_text or ""
-            audio = model.edit(recording, text, source_text=said, duration=duration, **controls)
-        elif self.task == "restyle":
-            style = voices["style"]
-            audio = model.restyle(
-                recording, style, text=text, pitch_shift=shift, duration=duration, **controls
-            )
-        else:
-            audio = model.sing(
-                text, recording, voice, pitch_shift=shift, duration=duration, **controls
-            )
-        return audio.as_stream()
+        if (task := TASKS.get(name)) is None:
+            raise FieldError("task", f"there is no task {name!r}; the tasks are {', '.join(TASKS)}")
+        try:
+            valid = request_model(name).model_validate(dict(fields))
+        except ValidationError as error:
+            raise _first_fault(task, error) from None
+        task.check_needs(fields)
+        request = cls(name, {}, {})
+        for field in fields:
+            if isinstance(declared := task.fields[field], Control):
+                request.controls[field] = getattr(valid, field)
+            elif declared.kind in ("text", "transcript"):
+                request.texts[field] = getattr(valid, field)
+        return request

@@ -3,17 +3,16 @@
 import numpy as np
 from tokenizers import Tokenizer
 
-from vevo2.checkpoint.config import Document
 from vevo2.common.arrays import Codes
 from vevo2.errors import CheckpointError, one_line
 
 
 class TextTokenizer:
-    def __init__(self, document: Document, vocabulary: int) -> None:
+    def __init__(self, content: bytes, path: str, vocabulary: int) -> None:
         self._vocabulary = vocabulary
-        self.path = path = document.path
+        self.path = path  # for messages
         try:
-            self._whole = Tokenizer.from_buffer(document.content)
+            self._whole = Tokenizer.from_buffer(content)
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # the library's panics are not Exceptions

@@ -2,14 +2,10 @@
 
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vevo2.errors import AudioError, InputError, OutputError, one_line
 from vevo2.voices import names
-from vevo2.voices.voice import Voice, read_saved
-
-if TYPE_CHECKING:
-    from vevo2.model import Model
+from vevo2.voices.voice import Voice, VoiceEncoder
 
 _adding = threading.Lock()
 
@@ -26,7 +22,7 @@ def describe(path: Path) -> dict[str, object]:
     bundled = path in names.bundled().values()
     facts: dict[str, object] = {"name": path.stem, "path": str(path), "bundled": bundled}
     try:
-        voice = read_saved(path, path.stem)
+        voice = Voice(path)
     except InputError as error:  # one damaged file must not hide the others
         return facts | {"error": str(error)}
     return facts | {"seconds": round(voice.clip.seconds, 1), "transcript": voice.transcript}
@@ -43,7 +39,7 @@ def place_for(name: str, replace: bool = False) -> Path:
     return path
 
 
-def add(name: str, voice: Voice, model: "Model", replace: bool = False) -> Path:
+def add(name: str, voice: Voice, model: VoiceEncoder, replace: bool = False) -> Path:
     model.encode_voice(voice)
     with _adding:
         path = place_for(name, replace)

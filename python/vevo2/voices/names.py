@@ -19,8 +19,12 @@ def _voices_in(folder: Path) -> dict[str, Path]:
     return {path.stem.casefold(): path for path in sorted(folder.glob(f"*{SUFFIX}"))}
 
 
+def _bundled_folder() -> Path:
+    return mini_folder() / "voices"
+
+
 def bundled() -> dict[str, Path]:
-    return _voices_in(mini_folder() / "voices")
+    return _voices_in(_bundled_folder())
 
 
 def saved() -> dict[str, Path]:
@@ -29,6 +33,11 @@ def saved() -> dict[str, Path]:
 
 def every() -> dict[str, Path]:
     return saved() | bundled()
+
+
+def shown(path: Path, given: str) -> str:
+    """For messages. A named voice's folder stays hidden, since a server's client reads them."""
+    return path.stem if path.parent in (voices_folder(), _bundled_folder()) else given
 
 
 def _is_name(name: str) -> bool:

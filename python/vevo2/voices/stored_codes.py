@@ -1,4 +1,4 @@
-"""The codes that a voice remembers, under the key CHECKPOINT.CLIP.STORAGE."""
+"""The codes that a voice keeps, under the key CHECKPOINT.CLIP.STORAGE."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ import numpy as np
 from vevo2.audio.clip import Clip
 from vevo2.audio.units import FRAMES_PER_CODE
 from vevo2.common.arrays import Codes
-from vevo2.options import STORAGE_TYPES
+from vevo2.runtime.storage import STORAGE_TYPES
 
 UNKNOWN = "unknown"  # a version 1 file does not say
 FINEST_FIRST = (*STORAGE_TYPES, UNKNOWN)

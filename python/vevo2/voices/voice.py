@@ -1,10 +1,10 @@
 """A reference clip, with its transcript and what has been computed from it."""
 
 import logging
+import os
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from vevo2.audio.clip import Clip
 from vevo2.audio.cutting import best_stretch, sounding_seconds, trimmed
@@ -18,9 +18,6 @@ from vevo2.text.cleaning import check_text, clean
 from vevo2.text.splitting import speaking_seconds
 from vevo2.voices import names, stored_codes, voice_file
 from vevo2.voices.voice_file import is_saved_voice
-
-if TYPE_CHECKING:
-    from vevo2.model import Model
 
 TIMBRE_FRAMES = 15 * FRAME_RATE  # every frame more slows each step of the flow model
 FASTEST_PACE = 3  # times an ordinary speaker's
@@ -44,14 +41,31 @@ def check_fit(transcript: str, clip: Clip) -> None:
         )
 
 
+class VoiceEncoder(Protocol):
+    """A loaded model."""
+
+    def encode_voice(self, voice: "Voice") -> None: ...
+
+
+def _open(audio: AudioSource, transcript: str | None) -> tuple[Clip, str | None, dict[str, Codes]]:
+    """The clip, its transcript and any stored codes, from a name, a saved voice or a recording."""
+    if not (isinstance(audio, str | os.PathLike) and is_saved_voice(path := names.resolve(audio))):
+        return read_audio(audio), transcript, {}
+    clip, saved, codes = voice_file.read(path, names.shown(path, str(audio)))
+    if transcript and saved is None:  # it may hold only a part of what the text covers
+        raise InputError(f"{clip.name} was saved with no transcript: save it again with one")
+    return clip, transcript or saved, codes
+
+
 class Voice:
     """A voice to speak or sing in. With a transcript it gives style as well as timbre."""
 
     def __init__(self, audio: AudioSource, transcript: str | None = None) -> None:
+        """`audio` is a recording, or a saved or bundled voice's name or file."""
         if transcript is not None:
             check_text(transcript, "the transcript")
-            transcript = clean(transcript)
-        clip = read_audio(audio)
+        clip, transcript, codes = _open(audio, transcript)
+        transcript = transcript and clean(transcript)
         if transcript:
             check_fit(transcript, clip)
             clip = trimmed(clip)
@@ -67,6 +81,11 @@ class Voice:
         self.transcript = transcript
         self.clip = clip if transcript else self.timbre
         self.known_codes: dict[str, Codes] = {}  # by stored_codes.key_for
+        for own in self.clip, self.timbre:
+            for key, each in stored_codes.of_clip(codes, own).items():
+                if not stored_codes.fit(each, own):
+                    raise AudioError(f"{clip.name} is damaged: its codes do not fit its clip")
+                self.known_codes[key] = each
 
     @cached_property
     def mel(self) -> Floats:
@@ -76,7 +95,7 @@ class Voice:
     def __repr__(self) -> str:
         return f"Voice({self.clip.name!r}, transcript={self.transcript!r})"
 
-    def save(self, path: PathLike, model: "Model | None" = None) -> None:
+    def save(self, path: PathLike, model: VoiceEncoder | None = None) -> None:
         """Keeps the codes of `model`, and of every model that has used this voice."""
         if model is not None:
             model.encode_voice(self)
@@ -85,40 +104,14 @@ class Voice:
     @classmethod
     def load(cls, name: PathLike) -> "Voice":
         """From a saved voice's file, or by the name of a saved or bundled voice."""
-        return read_saved(names.resolve(name), str(name))
-
-
-def read_saved(path: Path, name: str) -> Voice:
-    """`name` stands for the voice in messages."""
-    clip, transcript, codes = voice_file.read(path, name)
-    voice = Voice(clip, transcript)
-    for own in voice.clip, voice.timbre:
-        for key, each in stored_codes.of_clip(codes, own).items():
-            if not stored_codes.fit(each, own):
-                raise AudioError(f"{name} is damaged: its codes do not fit its clip")
-            voice.known_codes[key] = each
-    return voice
+        if not is_saved_voice(names.resolve(name)):
+            raise AudioError(f"{name} is not a saved voice")
+        return cls(name)
 
 
 VoiceLike = Voice | AudioSource
 
 
-def as_voice(value: VoiceLike | None, transcript: str | None = None) -> Voice:
-    """A Voice, a recording, a saved voice's file or a voice's name. None is the default voice."""
-    if isinstance(value, Voice):
-        return value
-    if value is None:
-        value = names.DEFAULT
-    if not (isinstance(value, str | Path) and is_saved_voice(names.resolve(value))):
-        return Voice(value, transcript)
-    return with_transcript(Voice.load(value), transcript)
-
-
-def with_transcript(saved: Voice, transcript: str | None) -> Voice:
-    if transcript is None:
-        return saved
-    if saved.transcript is None:  # it may hold only a part of what the text covers
-        raise InputError(f"{saved.clip.name} was saved with no transcript: save it again with one")
-    retold = Voice(saved.clip, transcript)
-    retold.known_codes = saved.known_codes
-    return retold
+def as_voice(value: VoiceLike | None) -> Voice:
+    """None is the default voice."""
+    return value if isinstance(value, Voice) else Voice(names.DEFAULT if value is None else value)

@@ -22,11 +22,13 @@ WHOLE_IN_VERSION_1 = 15 * FRAME_RATE  # of a longer clip, it may hold a stretch'
 
 
 def is_saved_voice(path: Path) -> bool:
+    if path.suffix == names.SUFFIX:
+        return True
     try:
         if not path.is_file():  # looking into a pipe would take its first bytes
             return False
         with path.open("rb") as file:
-            return f'"{FORMAT}"'.encode() in file.read(64) or path.suffix == names.SUFFIX
+            return f'"{FORMAT}"'.encode() in file.read(64)
     except OSError:
         return False  # reading it as audio gives the cause
 
@@ -55,6 +57,8 @@ def read(path: Path, name: str) -> tuple[Clip, str | None, dict[str, Codes]]:
                 raise AudioError(f"{name} was saved by a newer vevo2: upgrade to open it")
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
         samples, transcript = tensors.pop("samples"), about["transcript"]
+    except FileNotFoundError:
+        raise AudioError(f"{name} cannot be read: there is no such file") from None
     except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         cause = one_line(error).replace(" ".join(str(path).split()), name)
         raise AudioError(f"{name} is not a whole saved voice: {cause}") from error

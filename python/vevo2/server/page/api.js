@@ -15,7 +15,7 @@ function inWords(error, message) {
 
 async function call(path, settings = {}) {
   const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch(`v1/${path}`, { headers, ...settings }).catch((error) => {
+  const response = await fetch(path, { headers, ...settings }).catch((error) => {
     throw inWords(error, "the server cannot be reached");
   });
   if (response.ok) return response;
@@ -32,16 +32,27 @@ function formOf(fields) {
   return form;
 }
 
+// Each task's name, label and summary, and its fields' schemas by name.
+export async function tasks() {
+  const { paths } = await (await call("openapi.json")).json();
+  const routes = Object.entries(paths).filter(([path]) => path.startsWith("/v1/tasks/"));
+  return routes.map(([, { post }]) => {
+    const { properties, required } = post.requestBody.content["multipart/form-data"].schema;
+    for (const [name, field] of Object.entries(properties)) field.required = required.includes(name);
+    return { name: post.operationId, label: post.summary, about: post.description, fields: properties };
+  });
+}
+
 export async function list(path) {
-  return (await (await call(path)).json()).data;
+  return (await (await call(`v1/${path}`)).json()).data;
 }
 
 export async function addVoice(fields) {
-  return (await call("audio/voices", { method: "POST", body: formOf(fields) })).json();
+  return (await call("v1/audio/voices", { method: "POST", body: formOf(fields) })).json();
 }
 
 export function removeVoice(name) {
-  return call(`audio/voices/${encodeURIComponent(name)}`, { method: "DELETE" });
+  return call(`v1/audio/voices/${encodeURIComponent(name)}`, { method: "DELETE" });
 }
 
 const BROKEN = "the connection broke before the sound was complete";
@@ -59,9 +70,9 @@ async function* eventsOf(response) {
   }
 }
 
-export async function perform(task, fields, signal, onProgress) {
+export async function run(task, fields, signal, onProgress) {
   const body = formOf({ ...fields, stream_format: "progress" });
-  const response = await call(`tasks/${task}`, { method: "POST", body, signal });
+  const response = await call(`v1/tasks/${task}`, { method: "POST", body, signal });
   const blocks = [];
   for await (const event of eventsOf(response)) {
     if (event.type === "error") throw new Error(event.error.message);

@@ -1,14 +1,47 @@
 """The commands that are about a model or the machine, and make no sound."""
 
 import json
+import time
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from vevo2.cli.flags import Json, ModelFlags
-from vevo2.cli.running import progress_bars, say
+from vevo2.cli.arguments import read_text, read_voice
+from vevo2.cli.console import progress_bars, report_fields, say
+from vevo2.cli.flags import Json, ModelFlags, TextFile, control_flags
 from vevo2.errors import EngineError
+from vevo2.options import SamplingControls, check_controls
+
+
+def tokens(
+    *,
+    text: Annotated[
+        str | None, Argument(metavar="TEXT", help="Or --text-file, or standard input.")
+    ] = None,
+    text_file: TextFile = None,
+    voice: Annotated[
+        str | None,
+        Option(metavar="FILE|NAME", help="Continue this voice's style; by default none."),
+    ] = None,
+    voice_text: Annotated[
+        str | None, Option(metavar="TEXT", help="What its recording says.")
+    ] = None,
+    melody: Annotated[str | None, Option(metavar="FILE", help="Follow this melody.")] = None,
+    controls: Annotated[dict[str, Any], control_flags(SamplingControls)],
+    loading: ModelFlags,
+    as_json: Annotated[bool, Option("--json", help="Add the seed, counts and times.")] = False,
+) -> None:
+    """Print a text's content-style codes as JSON."""
+    started = time.perf_counter()
+    check_controls(controls)
+    words, style = read_text(text, text_file), read_voice(voice, voice_text)
+    model = loading.load()
+    with progress_bars() as progress:
+        codes = model.generate_content_style(words, style, melody, None, progress, **controls)
+    assert model.last_report is not None
+    report = {"codes": codes.tolist()} | report_fields(model.last_report, started)
+    print(json.dumps(report if as_json else report["codes"]))
 
 
 def export(

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import vevo2
+from vevo2.cli.arguments import read_text
+from vevo2.cli.console import say, warn_if_demo
 from vevo2.cli.flags import Json, ModelFlags, TextFile
-from vevo2.cli.inputs import read_text, read_voice
-from vevo2.cli.running import say, warn_if_demo
 from vevo2.errors import OutputError
 
 Name = Annotated[str, Argument(metavar="NAME")]
@@ -33,7 +34,7 @@ def save(
     except library.NameTakenError as error:
         raise OutputError(f"{error}: use --force to replace it") from None
     transcript = None if text is None and text_file is None else read_text(text, text_file)
-    voice = read_voice(recording, transcript)
+    voice = vevo2.Voice(recording, transcript)
     path = library.add(name, voice, loading.load(), force)
     warn_if_demo(loading.model, voice)
     say(f"Saved {path}")

@@ -1,0 +1,120 @@
+"""A command for each task of the table."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from inspect import Parameter
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from vevo2.cli.arguments import read_inputs
+from vevo2.cli.console import progress_bars, report_fields, say, warn_if_demo
+from vevo2.cli.flags import FlagGroup, Json, ModelFlags, TextFile, control_flags, flag
+from vevo2.errors import OutputError, one_line
+from vevo2.options import check_controls
+from vevo2.tasks.table import Input, Task
+
+if TYPE_CHECKING:
+    from vevo2 import AudioStream, Report
+
+Output = Annotated[
+    str,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help=".wav, .flac, .mp3, .opus, .aac or .pcm; - streams WAV.",
+    ),
+]
+METAVARS = {"text": "TEXT", "transcript": "TEXT", "recording": "FILE", "voice": "FILE|NAME"}
+PITCH_RULES = {"key": " to keep the song's key", "voice": " to match the voice"}
+
+
+def _input_flag(field: Input, by_position: bool) -> Parameter:
+    about = field.help
+    if field.kind == "recording":
+        about += " - is standard input."
+    if field.default:
+        about += f" By default, {field.default}."
+    if by_position:
+        how: object = Argument(metavar=field.name.upper(), help=about)
+    else:
+        how = Option(f"--{field.name.replace('_', '-')}", metavar=METAVARS[field.kind], help=about)
+    needed = field.required and field.name != "text"  # which may also come from a file or a pipe
+    return flag(field.name, str, how, Parameter.empty if needed else None)
+
+
+def _input_flags(task: Task) -> FlagGroup:
+    flags = []
+    for name, field in task.fields.items():
+        if isinstance(field, Input):
+            flags.append(_input_flag(field, name in task.arguments))
+        if name == "text":
+            flags.append(
+                Parameter("text_file", Parameter.KEYWORD_ONLY, default=None, annotation=TextFile)
+            )
+    return FlagGroup(flags)
+
+
+def _check_output(output: str, files: list[str]) -> None:
+    from vevo2.audio.writing import check_format
+    from vevo2.common.files import check_writable
+
+    if output != "-":
+        check_format(output)
+        check_writable(output, files)
+    elif sys.stdout.isatty():
+        raise OutputError("-o - writes audio: send it to a pipe or a file")
+
+
+def _write(stream: "AudioStream", output: str) -> None:
+    if output != "-":
+        stream.save(output)
+        return
+    try:
+        stream.write(sys.stdout.buffer)
+    except BrokenPipeError:
+        raise  # the reader has left, and typer exits quietly
+    except OSError as error:
+        raise OutputError(f"standard output cannot be written: {one_line(error)}") from error
+
+
+def _shifts(report: "Report") -> str:
+    words = f", pitch shift {report.pitch_shift:+g}{PITCH_RULES.get(report.pitch_rule or '', '')}"
+    return words + (f" (style {report.style_pitch_shift:+g})" if report.style_pitch_shift else "")
+
+
+def command_for(task: Task) -> Callable[..., None]:
+    def command(
+        *,
+        given: Annotated[dict[str, Any], _input_flags(task)],
+        output: Output,
+        controls: Annotated[dict[str, Any], control_flags(task.control_group)],
+        loading: ModelFlags,
+        as_json: Json = False,
+    ) -> None:
+        started = time.perf_counter()
+        check_controls(controls)  # these three before any slow work
+        files = [given.get(field.name) for field in task.inputs if field.kind != "text"]
+        _check_output(output, list(filter(None, [*files, given.get("text_file")])))
+        inputs = read_inputs(task, given)
+
+        model = loading.load()
+        with progress_bars() as progress:
+            stream = model.run(task.name, inputs, controls | {"progress": progress})
+            if voice := inputs.get("voice"):
+                warn_if_demo(loading.model, voice)
+            _write(stream, output)
+
+        seconds, report = stream.samples_made / stream.sample_rate, stream.report
+        if as_json:
+            fields = {"output": output, "audio_seconds": seconds} | report_fields(report, started)
+            print(json.dumps(fields), file=sys.stderr if output == "-" else sys.stdout)
+        else:
+            timing = f"{seconds:.1f} s of audio in {time.perf_counter() - started:.1f} s"
+            shifts = _shifts(report) if "pitch_shift" in task.fields else ""
+            say(f"{output}: {timing}, seed {report.seed}{shifts}")
+
+    return command

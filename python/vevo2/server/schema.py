@@ -1,0 +1,56 @@
+"""The OpenAPI descriptions of the request bodies, which the routes read by themselves."""
+
+from typing import Any
+
+from vevo2.server.replies import MEDIA_TYPES, STREAM_FORMATS
+from vevo2.tasks.request import FILE_SCHEMA, request_model
+from vevo2.tasks.table import Task
+
+Schema = dict[str, Any]
+
+
+def _fields(task: str, audio_format: str) -> Schema:
+    schema = request_model(task).model_json_schema()
+    schema["properties"] |= {
+        "response_format": {"title": "Format", "enum": list(MEDIA_TYPES), "default": audio_format},
+        "stream_format": {"title": "Stream format", "enum": list(STREAM_FORMATS)},
+        "model": {"title": "Model", "type": "string"},
+    }
+    return schema
+
+
+def _body(media_type: str, schema: Schema) -> Schema:
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
+
+
+def _operation(media_type: str, schema: Schema) -> Schema:
+    replies: Schema = {kind: {} for kind in (*MEDIA_TYPES.values(), "text/event-stream")}
+    sound = {"description": "The sound.", "content": replies}
+    return _body(media_type, schema) | {"responses": {"200": sound}}
+
+
+def task_operation(task: Task) -> Schema:
+    """The page makes its forms from these."""
+    schema = _fields(task.name, "wav")
+    for field in task.inputs:
+        if field.kind == "voice":
+            schema["properties"][field.name]["x-transcript"] = field.transcript.name
+    about = {"operationId": task.name, "summary": task.label, "description": task.summary}
+    return about | _operation("multipart/form-data", schema)
+
+
+def speech_operation() -> Schema:
+    schema = _fields("synthesize", "mp3")
+    schema["properties"]["input"] = schema["properties"].pop("text")
+    for voice in "voice", "style":  # JSON holds no uploads
+        by_id = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
+        schema["properties"][voice]["anyOf"] = [{"type": "string"}, by_id]
+    schema["properties"]["speed"] = {"const": 1}
+    return _operation("application/json", schema | {"required": ["model", "input", "voice"]})
+
+
+def voice_operation() -> Schema:
+    text = {"type": "string"}
+    fields = {"name": text, "audio_sample": FILE_SCHEMA, "transcript": text}
+    schema = {"type": "object", "properties": fields, "required": ["name", "audio_sample"]}
+    return _body("multipart/form-data", schema)

@@ -1,0 +1,18 @@
+"""Lyrics sung to a hummed, sung or played melody."""
+
+from collections.abc import Iterator
+
+from vevo2.audio.clip import Clip
+from vevo2.common.arrays import Floats
+from vevo2.pipeline.melody import Score, render
+from vevo2.pipeline.pipeline import Pipeline
+from vevo2.pipeline.speech import checked_style
+from vevo2.runtime.job import Job
+from vevo2.voices.voice import Voice
+
+
+def run(
+    pipeline: Pipeline, job: Job, melody: Clip, text: str, voice: Voice, style: Voice | None
+) -> Iterator[Floats]:
+    score = Score(text, melody, job.controls["pitch_shift"], job.controls["duration"])
+    return render(pipeline, score, voice if style is None else checked_style(style), voice, job)
