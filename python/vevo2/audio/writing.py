@@ -82,7 +82,7 @@ def encoding(file: BinaryIO, extension: str) -> Iterator[Callable[[Floats], None
         stream = output.add_stream(encoder, SAMPLE_RATE, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if bit_rate:
-            stream.bit_rate = bit_rate
+            stream.cctx.bit_rate = bit_rate
         written = 0
 
         def encode(chunk: Floats) -> None:
