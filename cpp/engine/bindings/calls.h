@@ -1,4 +1,4 @@
-// Calls into the engine without Python's lock, and back into Python with it.
+// Calls into the engine with the GIL released, and back into Python with it held.
 #pragma once
 
 #include <pybind11/functional.h>
@@ -33,7 +33,7 @@ auto without_gil(Call call) {
     }
 }
 
-// A request's hooks, as Python gives them. Any Python code that runs also sees Ctrl-C.
+// A request's callbacks into Python. Running `poll` also lets Python raise KeyboardInterrupt.
 struct PythonCallbacks {
     Poll poll;
     std::shared_ptr<const Watcher> watcher;
@@ -47,7 +47,7 @@ auto on_device(Device& device, const PythonCallbacks& callbacks, Call call) {
             stop_if_exiting();
             if (callbacks.poll) callbacks.poll();
         };
-        const Turn turn(device, {poll, callbacks.watcher.get()});
+        const DeviceLock device_lock(device, {poll, callbacks.watcher.get()});
         return call();
     });
 }

@@ -22,7 +22,7 @@ bool in_daemon_thread() {
     return thread.attr("daemon").cast<bool>();
 }
 
-int& calls_under_way() {
+int& active_calls() {
     static int owner = 0, count = 0;
     if (const int process = process_id(); std::exchange(owner, process) != process) count = 0;
     return count;
@@ -40,7 +40,7 @@ int process_id() {
 
 void stop_daemon_threads() {
     phase = Phase::stopping;
-    while (calls_under_way() > 0) {
+    while (active_calls() > 0) {
         const pybind11::gil_scoped_release release;
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
@@ -53,9 +53,9 @@ void stop_if_exiting() {
 
 EngineCall::EngineCall() {
     if (phase != Phase::running && in_daemon_thread()) throw Exiting();
-    ++calls_under_way();
+    ++active_calls();
 }
 
-EngineCall::~EngineCall() { --calls_under_way(); }
+EngineCall::~EngineCall() { --active_calls(); }
 
 }  // namespace vevo2

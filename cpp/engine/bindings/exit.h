@@ -1,5 +1,5 @@
-// Python ends a daemon thread by unwinding it when it next asks for the GIL, which aborts the
-// process if that happens inside the engine. So they must all have left before then.
+// At exit, Python unwinds a daemon thread when it next asks for the GIL. Inside the engine that
+// aborts the process, so all daemon threads must leave the engine first.
 #pragma once
 
 #include <exception>
@@ -9,9 +9,9 @@ namespace vevo2 {
 // Reaches Python as SystemExit, which ends a thread quietly.
 struct Exiting : std::exception {};
 
-// Ends the calls under way, and waits for them. No daemon thread is let in afterwards.
+// Cancels the active calls and waits for them. Later calls from daemon threads throw Exiting.
 void stop_daemon_threads();
-// Throws Exiting while that waits.
+// Throws Exiting while stop_daemon_threads() is waiting.
 void stop_if_exiting();
 
 // Counts a thread as inside the engine. It is made and destroyed with the GIL held.

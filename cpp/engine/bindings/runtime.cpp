@@ -5,7 +5,7 @@
 namespace vevo2 {
 namespace {
 
-// Any number of threads may fill host memory, but a GPU takes one at a time.
+// Any number of threads may write host memory at once, but GPU transfers need the DeviceLock.
 template <class Call>
 auto in_memory_of(Device& device, Call call) {
     return device.is_gpu() ? on_device(device, {}, call) : without_gil(call);
@@ -13,7 +13,7 @@ auto in_memory_of(Device& device, Call call) {
 
 std::shared_ptr<Device> open_device(const std::string& name, int threads,
                                     const std::string& kernel_set) {
-    // A forked child would wait for ever for the device's threads to end.
+    // A forked child leaks the device: its threads do not exist there, so joining them would hang.
     const auto close = [owner = process_id()](Device* device) {
         if (process_id() == owner) delete device;
     };
@@ -21,11 +21,11 @@ std::shared_ptr<Device> open_device(const std::string& name, int threads,
 }
 
 WeightImage image_in(const Array<uint8_t>& array) {
-    const auto let_go = [](py::object* held) {
+    const auto release = [](py::object* held) {
         const py::gil_scoped_acquire acquired;
         delete held;
     };
-    return {std::as_bytes(span_of(array)), {new py::object(array), let_go}};
+    return {std::as_bytes(span_of(array)), {new py::object(array), release}};
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ void bind_runtime(py::module_& module) {
         return names;
     });
 
-    // This keeps Python's lock, since nothing else guards ggml's list of back ends.
+    // This holds the GIL, since nothing else guards ggml's list of back ends.
     module.def("load_backends", [](const std::string& folder) {
         ggml_backend_load_all_from_path(folder.c_str());
         forward_log();
@@ -53,17 +53,18 @@ void bind_runtime(py::module_& module) {
         .def_readonly("features", &DeviceInfo::features);
     module.def("list_devices", list_devices);
 
-    using See = std::function<void(const std::string&, Array<float>)>;
+    using OnTensor = std::function<void(const std::string&, Array<float>)>;
     py::class_<PythonCallbacks>(module, "Callbacks")
-        .def(py::init([](Poll poll, std::function<bool(const std::string&)> wants, See see) {
-            if (!wants || !see) return PythonCallbacks{std::move(poll), nullptr};
-            const auto show = [see](const std::string& name, Matrix values) {
-                const py::gil_scoped_acquire acquired;
-                see(name, to_array(std::move(values)));
-            };
-            return PythonCallbacks{std::move(poll),
-                                   std::make_shared<Watcher>(Watcher{wants, show})};
-        }));
+        .def(py::init(
+            [](Poll poll, std::function<bool(const std::string&)> wants, OnTensor on_tensor) {
+                if (!wants || !on_tensor) return PythonCallbacks{std::move(poll), nullptr};
+                const auto show = [on_tensor](const std::string& name, Matrix values) {
+                    const py::gil_scoped_acquire acquired;
+                    on_tensor(name, to_array(std::move(values)));
+                };
+                return PythonCallbacks{std::move(poll),
+                                       std::make_shared<Watcher>(Watcher{wants, show})};
+            }));
     py::class_<Device, std::shared_ptr<Device>>(module, "Device")
         .def(py::init(&open_device))
         .def("set_threads", [](Device& device, int threads, const PythonCallbacks& callbacks) {
@@ -99,9 +100,9 @@ void bind_runtime(py::module_& module) {
              py::arg("image") = py::none())
         .def_property_readonly("bytes", &Weights::image_bytes)
         .def("read_image",
-             [](const Weights& weights, size_t offset, size_t most) {
+             [](const Weights& weights, size_t offset, size_t max_bytes) {
                  require(offset < weights.image_bytes(), "the offset is past the weights' end");
-                 Array<uint8_t> part(std::min(most, weights.image_bytes() - offset));
+                 Array<uint8_t> part(std::min(max_bytes, weights.image_bytes() - offset));
                  const auto bytes =
                      std::as_writable_bytes(std::span(part.mutable_data(), part.size()));
                  in_memory_of(weights.device(), [&] { weights.read_image(offset, bytes); });

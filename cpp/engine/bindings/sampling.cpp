@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "bindings/calls.h"
-#include "generation/device_sampler.h"
+#include "sampling/device_sampler.h"
 
 namespace vevo2 {
 namespace {
@@ -40,13 +40,13 @@ private:
     Accept accept_;
 };
 
-// Each sampler's draws from the same logits, so that tests can hold the graph against the host.
+// Each sampler's draws from the same logits, so that tests can compare the graph with the host.
 std::vector<std::vector<int32_t>> draw_on_device(Device& device, std::vector<Sampler> samplers,
                                                  const Array<float>& logits, int32_t draws) {
     const auto values = span_of(logits);
     return on_device(device, {}, [&] {
         DeviceSampler graph(device, count_from(0, std::ssize(values)), draws + 1);
-        write(graph.feed().logits, values);
+        write(graph.state().logits, values);
         std::vector<std::vector<int32_t>> choices;
         for (Sampler& sampler : samplers) {
             const auto chain = sampler.fixed_chain();

@@ -1,8 +1,8 @@
 #include <map>
 
 #include "bindings/calls.h"
+#include "layers/linear.h"
 #include "models/flow.h"
-#include "models/linear.h"
 #include "models/tokenizer.h"
 #include "models/vocos.h"
 #include "models/whisper.h"
@@ -10,7 +10,7 @@
 namespace vevo2 {
 namespace {
 
-// One layer by itself, to hold a kernel or a driver against a reference.
+// Runs one linear layer, to check a kernel or a GPU driver against a reference.
 Array<float> apply_linear(const Weights& weights, const Array<float>& x, const std::string& name) {
     const std::map<std::string, Activation> activations{{"none", Activation::none},
                                                         {"gelu", Activation::gelu},

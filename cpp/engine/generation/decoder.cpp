@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "models/transformer.h"
+#include "layers/transformer.h"
 
 namespace vevo2 {
 namespace {
@@ -13,7 +13,7 @@ constexpr int64_t chunk_tokens = 256;  // a prompt goes through in chunks of at 
 constexpr int64_t row_bucket = 8;      // which are padded to a multiple of this, to share graphs
 constexpr int64_t length_bucket = 256;
 constexpr int32_t batch_limit = 8;
-constexpr size_t kept_graphs = 32;
+constexpr size_t max_cached_graphs = 32;
 
 int64_t capacity_for(int64_t length) { return GGML_PAD(length + row_bucket, length_bucket); }
 
@@ -30,7 +30,8 @@ template <class Run>
 void in_chunks(std::span<const int32_t> ids, int32_t slot, int32_t position, Run run) {
     while (!ids.empty()) {
         const auto count = int32_t(std::min<int64_t>(std::ssize(ids), chunk_tokens));
-        // Padding lands after the sequence's end, where no token looks until it is overwritten.
+        // Padding is cached past the sequence's end, and is overwritten before any token attends to
+        // it.
         std::vector<Token> tokens;
         for (int32_t i = 0; i < GGML_PAD(count, row_bucket); ++i) {
             tokens.push_back({i < count ? ids[i] : ids[0], slot, position + i});
@@ -52,11 +53,11 @@ struct Decoder::Pass {
          const KvCache& cache)
         : shape(shape_), graph(weights) {
         const Scope net(graph, weights);
-        const Feed* feed = shape.feed;
-        ids = feed ? feed->token : graph.input(GGML_TYPE_I32, shape.rows);
-        positions = feed ? feed->position : graph.input(GGML_TYPE_I32, shape.rows);
-        if (feed) {
-            mask = ggml_view_1d(net, feed->mask, shape.visible, 0);
+        const DecodeState* state = shape.state;
+        ids = state ? state->token : graph.input(GGML_TYPE_I32, shape.rows);
+        positions = state ? state->position : graph.input(GGML_TYPE_I32, shape.rows);
+        if (state) {
+            mask = ggml_view_1d(net, state->mask, shape.visible, 0);
         } else if (shape.visible) {
             mask = graph.input(GGML_TYPE_F16, shape.visible, shape.rows);
         } else {
@@ -70,8 +71,8 @@ struct Decoder::Pass {
             return cache.attend(graph, layer, qkv, placement);
         };
         logits = qwen2(net, config, ids, kept, shape.head, attend);
-        feed ? graph.effect(ggml_cpy(net, logits, feed->logits)) : void(graph.output(logits));
-        graph.allocate_to_keep();
+        state ? graph.effect(ggml_cpy(net, logits, state->logits)) : void(graph.output(logits));
+        graph.allocate_own_arena();
     }
 
     void place(std::span<const Token> tokens) {
@@ -101,10 +102,10 @@ Decoder::Decoder(std::shared_ptr<Weights> weights, const Qwen2Config& config)
 
 Decoder::~Decoder() = default;
 
-// Stock ggml picks its product by the number of rows, and they round differently.
+// Stock ggml picks its product kernel by the number of rows, so batching would change the results.
 int32_t Decoder::max_batch() const { return on_kernels_ ? batch_limit : 1; }
 
-int64_t Decoder::most_positions() const { return capacity_for(config_.context); }
+int64_t Decoder::max_positions() const { return capacity_for(config_.context); }
 
 void Decoder::clear_slot(int32_t slot, int64_t length) {
     if (!on_kernels_ && capacity_for(length) > cache_.capacity(slot)) {
@@ -126,9 +127,9 @@ Tensor* Decoder::decode(std::span<const Token> tokens, OutputHead head) {
     return run(tokens, std::ssize(tokens), {std::ssize(tokens), head});
 }
 
-void Decoder::start_decode(const Feed& feed, int32_t position) {
+void Decoder::start_decode(const DecodeState& state, int32_t position) {
     const int64_t visible = GGML_PAD(position + 1, length_bucket);
-    pass_for({.rows = 1, .head = OutputHead::speech, .visible = visible, .feed = &feed})
+    pass_for({.rows = 1, .head = OutputHead::speech, .visible = visible, .state = &state})
         .graph.start();
 }
 
@@ -174,7 +175,7 @@ Decoder::Pass& Decoder::pass_for(const Shape& shape) {
         passes_.splice(passes_.begin(), passes_, found);
     } else {
         device().finish();  // a GPU may still be running a graph that is dropped here
-        if (passes_.size() == kept_graphs) passes_.pop_back();
+        if (passes_.size() == max_cached_graphs) passes_.pop_back();
         passes_.emplace_front(shape, *weights_, config_, cache_);
         ++graphs_built_;
     }

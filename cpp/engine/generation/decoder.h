@@ -4,8 +4,8 @@
 #include <list>
 #include <optional>
 
-#include "generation/device_sampler.h"
 #include "generation/kv_cache.h"
+#include "sampling/device_sampler.h"
 
 namespace vevo2 {
 
@@ -15,8 +15,8 @@ struct Token {
     int32_t position;
 };
 
-// Qwen2 with its KV cache and its prefill and decode graphs, which last from request to request.
-// Logits stay on the device, and are good until the next call.
+// Qwen2 with its KV cache and its prefill and decode graphs, which are reused across requests.
+// Logits stay on the device, and are valid until the next call.
 class Decoder {
 public:
     Decoder(std::shared_ptr<Weights> weights, const Qwen2Config& config);
@@ -28,7 +28,7 @@ public:
     // The most sequences that can be decoded together with each one's result unchanged.
     int32_t max_batch() const;
     // The context, with the padding that graphs add to it.
-    int64_t most_positions() const;
+    int64_t max_positions() const;
 
     // Makes room for a new sequence of `length` tokens.
     void clear_slot(int32_t slot, int64_t length);
@@ -38,9 +38,10 @@ public:
     Tensor* prefill(std::span<const int32_t> ids, int32_t slot, int32_t position, OutputHead head);
     // Continues several sequences by a token each.
     Tensor* decode(std::span<const Token> tokens, OutputHead head);
-    // Continues slot 0 by the feed's token, which is at `position`. The host does not wait.
-    void start_decode(const Feed& feed, int32_t position);
-    // The whole vocabulary's logits after each token. It disturbs no sequence.
+    // Continues slot 0 with the token in `state`, which is at `position`. It does not block.
+    void start_decode(const DecodeState& state, int32_t position);
+    // The whole vocabulary's logits after each token. It has its own slot, so running sequences are
+    // unaffected.
     Matrix score(std::span<const int32_t> ids);
 
     void drop_watched_graphs();
@@ -52,7 +53,7 @@ private:
         bool last_row_only = false;
         int64_t visible = 0;  // cache positions that stock ggml reads, and their slot
         int32_t slot = 0;
-        const Feed* feed = nullptr;
+        const DecodeState* state = nullptr;
         uint64_t watcher = 0;  // its id
         bool operator==(const Shape&) const = default;
     };

@@ -8,10 +8,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds turn_length{500};  // then other stages get the device
+constexpr std::chrono::milliseconds time_slice{500};  // then other stages get the device
 constexpr int device_burst = 8;  // steps that a GPU takes before the host looks for an end token
 
-// The tokens that all prompts start with, leaving each at least one of its own.
+// The length of the prompts' common prefix. Each keeps at least one token, to get its first logits.
 int32_t shared_prefix(const std::vector<GenerationRequest>& requests) {
     const auto& first = requests.front().prompt;
     int64_t length = std::ssize(first);
@@ -30,7 +30,7 @@ struct Generator::Group {
     int64_t longest;
 };
 
-// The loop's own side of a sequence.
+// The part of a sequence's state that only the token loop uses.
 struct Generator::Entry {
     std::shared_ptr<Sequence> sequence;
     std::shared_ptr<const Group> group;
@@ -42,8 +42,9 @@ struct Generator::Entry {
     Token next = {};
     Generation progress = {};
 
-    // Stock ggml, which has the whole vocabulary's head, rounds differently for a batch.
-    bool goes_alone() const { return watched || head == OutputHead::vocabulary; }
+    // A watcher must see only its own rows. The whole vocabulary's head runs on stock ggml, which
+    // rounds differently for a batch.
+    bool is_unbatched() const { return watched || head == OutputHead::vocabulary; }
 
     void fail(std::exception_ptr error) {
         progress.finished = true;
@@ -72,7 +73,7 @@ void Generator::check(const std::vector<int32_t>& ids, int64_t new_tokens) const
 
 std::vector<std::shared_ptr<Sequence>> Generator::submit(
     const std::vector<GenerationRequest>& requests) {
-    device().turns().refuse_holder();
+    device().mutex().require_not_held();
     require(!requests.empty(), "there is nothing to generate");
     const auto group = std::make_shared<Group>();
     std::vector<std::shared_ptr<Sequence>> sequences;
@@ -100,9 +101,9 @@ std::vector<std::shared_ptr<Sequence>> Generator::submit(
 void Generator::run() {
     if (const std::scoped_lock lock(mutex_); std::exchange(looping_, true)) return;
     while (has_work()) {
-        Turn turn(device());
-        const auto end = Clock::now() + turn_length;
-        while (step(turn) && Clock::now() < end) {
+        DeviceLock device_lock(device());
+        const auto end = Clock::now() + time_slice;
+        while (step(device_lock) && Clock::now() < end) {
         }
     }
 }
@@ -112,22 +113,22 @@ bool Generator::has_work() {
     return looping_ = !waiting_.empty() || !running_.empty();
 }
 
-// Starts a waiting sequence, or else moves all running ones on. False if there were neither.
-bool Generator::step(Turn& turn) {
+// Prefills one waiting sequence, or else decodes a step for all running ones. False if idle.
+bool Generator::step(DeviceLock& device_lock) {
     running_.remove_if([&](const Entry& entry) {
         const bool over = entry.progress.finished || entry.sequence->released();
         if (over && entry.watched) decoder_.drop_watched_graphs();
         return over;
     });
     if (admit()) {
-        advance(turn, {&running_.back()}, true);
+        advance(device_lock, {&running_.back()}, true);
         return true;
     }
     std::vector<Entry*> batch;
     for (Entry& entry : running_) {
-        entry.goes_alone() ? advance(turn, {&entry}, false) : batch.push_back(&entry);
+        entry.is_unbatched() ? advance(device_lock, {&entry}, false) : batch.push_back(&entry);
     }
-    if (!batch.empty()) advance(turn, batch, false);
+    if (!batch.empty()) advance(device_lock, batch, false);
     return !running_.empty();
 }
 
@@ -142,14 +143,14 @@ bool Generator::admit() {
     return true;
 }
 
-// A failure ends the sequences that it touched, and no other.
-void Generator::advance(Turn& turn, const std::vector<Entry*>& entries, bool first) {
+// An error ends only the sequences in `entries`.
+void Generator::advance(DeviceLock& device_lock, const std::vector<Entry*>& entries, bool first) {
     const auto start = Clock::now();
     Entry& lead = *entries.front();
     const auto compute = [&](const Watcher* watcher) {
         const auto poll = [&] { require(!lead.sequence->released(), "nobody waits for this"); };
         if (first) poll();
-        turn.set({first ? Poll(poll) : nullptr, watcher});
+        device_lock.set_hooks({first ? Poll(poll) : nullptr, watcher});
         first ? prefill(lead) : decode(entries);
     };
     try {
@@ -161,7 +162,7 @@ void Generator::advance(Turn& turn, const std::vector<Entry*>& entries, bool fir
     } catch (...) {
         for (Entry* entry : entries) entry->fail(std::current_exception());
     }
-    turn.set({});
+    device_lock.set_hooks({});
     const double share =
         std::chrono::duration<double>(Clock::now() - start).count() / entries.size();
     for (Entry* entry : entries) {
@@ -170,7 +171,8 @@ void Generator::advance(Turn& turn, const std::vector<Entry*>& entries, bool fir
     }
 }
 
-// How many of the prompt's tokens its slot now holds. No sequence overwrites its group's prefix.
+// Puts the group's shared prefix into the entry's slot if any slot has it, and returns how many
+// tokens are now cached. Sequences only append, so a cached prefix stays valid.
 int32_t Generator::reuse_prefix(const Entry& entry) {
     const auto holds_prefix = [&](const auto& held) { return held.lock() == entry.group; };
     const int32_t slot = entry.next.slot;
@@ -194,9 +196,9 @@ void Generator::prefill(Entry& entry) {
     entry.progress.prefilled_tokens = std::ssize(own);
     entry.next.position = int32_t(entry.prompt.size() - 1);
 
-    if (device().is_gpu() && !entry.goes_alone()) {
+    if (device().is_gpu() && !entry.is_unbatched()) {
         if (!device_sampler_) {
-            device_sampler_.emplace(device(), vocabulary_.speech_ids(), decoder_.most_positions());
+            device_sampler_.emplace(device(), vocabulary_.speech_ids(), decoder_.max_positions());
         }
         entry.sequence->with_callbacks([&](Callbacks& callbacks) {
             const auto chain = callbacks.sampler.fixed_chain();
@@ -207,7 +209,7 @@ void Generator::prefill(Entry& entry) {
         });
     }
     if (!entry.on_device) return draw_on_host(entry, read_finite(logits, "the AR model").values);
-    ggml_backend_tensor_copy(logits, device_sampler_->feed().logits);
+    ggml_backend_tensor_copy(logits, device_sampler_->state().logits);
     device_sampler_->start_draw();
     draw_on_device(entry, 0);
 }
@@ -226,7 +228,7 @@ void Generator::decode(const std::vector<Entry*>& entries) {
 
 void Generator::draw_on_device(Entry& entry, int steps) {
     for (int i = 0; i < steps; ++i, ++decode_steps_) {
-        decoder_.start_decode(device_sampler_->feed(), entry.next.position + i);
+        decoder_.start_decode(device_sampler_->state(), entry.next.position + i);
         device_sampler_->start_draw();
     }
     for (int32_t choice : device_sampler_->collect()) {

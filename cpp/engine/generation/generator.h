@@ -18,7 +18,7 @@ public:
     // Works until nothing is left, or returns at once if another thread is doing so.
     void run();
 
-    // The whole vocabulary's logits after each token. Needs a Turn.
+    // The whole vocabulary's logits after each token. Needs a DeviceLock.
     Matrix logits(const std::vector<int32_t>& ids);
 
     Device& device() const { return decoder_.device(); }
@@ -32,9 +32,9 @@ private:
 
     void check(const std::vector<int32_t>& ids, int64_t new_tokens) const;
     bool has_work();
-    bool step(Turn& turn);
+    bool step(DeviceLock& device_lock);
     bool admit();
-    void advance(Turn& turn, const std::vector<Entry*>& entries, bool first);
+    void advance(DeviceLock& device_lock, const std::vector<Entry*>& entries, bool first);
     void prefill(Entry& entry);
     int32_t reuse_prefix(const Entry& entry);
     void decode(const std::vector<Entry*>& entries);
@@ -49,7 +49,7 @@ private:
     std::vector<std::weak_ptr<const Group>> prefix_in_slot_;
     std::atomic<int64_t> decode_steps_ = 0, device_draws_ = 0;
 
-    std::mutex mutex_;  // for these two
+    std::mutex mutex_;  // guards waiting_ and looping_
     std::list<Entry> waiting_;
     bool looping_ = false;
 };

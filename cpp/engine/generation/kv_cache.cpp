@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/node.h"
+#include "runtime/kernel_node.h"
 
 namespace vevo2 {
 
@@ -25,8 +25,8 @@ void KvCache::resize(int32_t slot, int64_t capacity) {
 
 void KvCache::clear_slot(int32_t slot, int64_t capacity) {
     if (capacity > slots_[slot].capacity) resize(slot, capacity);
-    // Stock ggml multiplies masked positions by zero. The kernels drop their scores instead, so
-    // memory that no sequence reaches is never touched.
+    // Stock ggml multiplies masked positions by zero, so they must not hold NaN. Our kernels ignore
+    // them, and leaving the memory untouched keeps it from becoming resident.
     if (!kernels_) ggml_backend_buffer_clear(slots_[slot].buffer.get(), 0);
 }
 
@@ -35,7 +35,7 @@ void KvCache::copy_slot(int32_t from, int32_t to) {
     ggml_backend_tensor_copy(slots_[from].data, slots_[to].data);
 }
 
-HeadMemory KvCache::memory(int32_t slot, int layer, int64_t head) const {
+HeadCache KvCache::head_cache(int32_t slot, int layer, int64_t head) const {
     const Slot& held = slots_[slot];
     const size_t head_bytes = 2 * heads_.size * held.capacity * held.data->nb[0];
     std::byte* data =
@@ -57,7 +57,7 @@ Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
         for (int64_t item = first; item < last; ++item) {
             const int64_t head = item / rows, row = item % rows;
             const float* x = row_of(qkv, row);
-            kernels_->remember(memory(row_of<int32_t>(slots)[row], layer, head),
+            kernels_->write_kv(head_cache(row_of<int32_t>(slots)[row], layer, head),
                                row_of<int32_t>(positions)[row], x + heads_.key_offset(head),
                                row_of(rotations, row), x + heads_.value_offset(head));
         }
@@ -80,7 +80,7 @@ Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
                 queries[count++] = {row_of(qkv, row) + offset, row_of(rotations, row),
                                     row_of(result, row) + offset};
             }
-            kernels_->attend(memory(row_of<int32_t>(slots)[row], layer, head),
+            kernels_->attend(head_cache(row_of<int32_t>(slots)[row], layer, head),
                              row_of<int32_t>(positions)[row] + 1, queries, count);
         }
     };

@@ -4,7 +4,7 @@
 
 namespace vevo2 {
 
-// Where each row of a graph stands: which sequence it continues, and at what position.
+// For each row of a graph, the sequence that it continues and its position in it.
 struct Placement {
     Tensor* positions;
     Rope rope;
@@ -20,7 +20,7 @@ public:
     KvCache(const Device& device, const Qwen2Config& config, ggml_type type, int32_t slots);
 
     int64_t capacity(int32_t slot) const { return slots_[slot].capacity; }
-    // A stock graph of this slot must not run again if the slot has had to grow.
+    // Growing a slot moves its memory, so stock graphs built for that slot must then be dropped.
     void clear_slot(int32_t slot, int64_t capacity);
     void copy_slot(int32_t from, int32_t to);
 
@@ -38,7 +38,7 @@ private:
     void resize(int32_t slot, int64_t capacity);
     Tensor* on_kernels(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
     Tensor* on_stock(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
-    HeadMemory memory(int32_t slot, int layer, int64_t head) const;
+    HeadCache head_cache(int32_t slot, int layer, int64_t head) const;
 
     const Device& device_;
     Heads heads_;

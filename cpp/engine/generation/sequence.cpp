@@ -4,10 +4,10 @@
 
 namespace vevo2 {
 
-Generation Sequence::wait(size_t codes, std::chrono::duration<double> patience) {
+Generation Sequence::wait(size_t codes, std::chrono::duration<double> timeout) {
     std::unique_lock lock(mutex_);
     awaited_codes_ = codes;
-    changed_.wait_for(lock, patience,
+    changed_.wait_for(lock, timeout,
                       [&] { return published_.finished || published_.codes.size() >= codes; });
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
     return published_;
@@ -15,7 +15,8 @@ Generation Sequence::wait(size_t codes, std::chrono::duration<double> patience) 
 
 void Sequence::release() {
     released_ = true;
-    std::shared_ptr<Callbacks> callbacks;  // these two are freed after the locks are
+    // Freeing these two takes the GIL, so it must happen after the mutexes are unlocked.
+    std::shared_ptr<Callbacks> callbacks;
     std::exception_ptr error;
     const std::scoped_lock lock(calling_, mutex_);
     callbacks = std::move(callbacks_);

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "generation/sampler.h"
 #include "runtime/device.h"
+#include "sampling/sampler.h"
 
 namespace vevo2 {
 
@@ -22,7 +22,7 @@ struct Generation {
     bool ended = false;            // by an end token, not by the cap
     int64_t prefilled_tokens = 0;  // fewer than the prompt holds where a prefix was shared
     double prefill_seconds = 0;
-    double decode_seconds = 0;  // its share of the steps that it was part of
+    double decode_seconds = 0;  // each step's time is divided among its batch
 };
 
 // The parts of a request that may call into Python.
@@ -31,15 +31,16 @@ struct Callbacks {
     std::shared_ptr<const Watcher> watcher;
 };
 
-// Where a request's thread and the token loop meet.
+// The state that a request's thread shares with the token loop.
 class Sequence {
 public:
     explicit Sequence(Callbacks callbacks)
         : callbacks_(std::make_shared<Callbacks>(std::move(callbacks))) {}
 
-    // Returns once it has finished, has `codes` codes, or the time is up. Throws its failure.
-    Generation wait(size_t codes, std::chrono::duration<double> patience);
-    // Stops it. No callback of its runs after this returns.
+    // Returns when the sequence has finished or has `codes` codes, or after `timeout`. Rethrows its
+    // error.
+    Generation wait(size_t codes, std::chrono::duration<double> timeout);
+    // Stops the sequence. None of its callbacks runs after this returns.
     void release();
 
     bool released() const { return released_; }
@@ -50,7 +51,7 @@ public:
 
 private:
     std::atomic<bool> released_ = false;
-    std::recursive_mutex calling_;  // Python's collector may release it from inside a callback
+    std::recursive_mutex calling_;  // Python's GC may call release() from inside a callback
     std::shared_ptr<Callbacks> callbacks_;
 
     std::mutex mutex_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "generation/sampler_stages.h"
+#include "sampling/stages.h"
 
 namespace vevo2 {
 

@@ -26,9 +26,10 @@ Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 Floats abs(Floats x) { return _mm256_andnot_ps(splat(-0.0f), x); }
-Floats nearest(Floats x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT); }
-Floats times_two_to(Floats x, Floats whole) {
-    return x * _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(whole + splat(127)), 23));
+Floats round_nearest(Floats x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT); }
+Floats ldexp(Floats x, Floats integers) {
+    return x *
+           _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(integers + splat(127)), 23));
 }
 
 // Lane i takes the value of lane i ^ distance.
@@ -63,8 +64,8 @@ Ints load_ints(const void* from) { return _mm256_loadu_si256(static_cast<const I
 Ints splat_word(const void* from) { return _mm256_set1_epi32(word_at(from)); }
 Ints to_ints(Floats x) { return _mm256_cvtps_epi32(x); }
 Floats to_floats(Ints x) { return _mm256_cvtepi32_ps(x); }
-void store_bytes(int8_t* to, Floats whole) {
-    const Ints words = _mm256_cvtps_epi32(whole);
+void store_bytes(int8_t* to, Floats integers) {
+    const Ints words = _mm256_cvtps_epi32(integers);
     const __m128i halves =
         _mm_packs_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
     _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi16(halves, halves));
@@ -81,7 +82,7 @@ Ints add_ints(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
 Ints nibbles(Ints pairs, bool high) {
     return (high ? _mm256_srli_epi16(pairs, 4) : pairs) & _mm256_set1_epi8(15);
 }
-Floats largest_sizes(const Floats* x) {
+Floats max_abs(const Floats* x) {
     return max(max(abs(x[0]), abs(x[1])), max(abs(x[2]), abs(x[3])));
 }
 
@@ -105,9 +106,10 @@ Ints add_byte_products(Ints sum, Ints weights, Ints values) {
 // up in 16 bits, wrapping around from a correction that undoes the offset.
 template <int offset>
 struct IntegerDot {
-    // Nibbles cannot overflow in a whole block. Bytes could in a single step, so their scale
-    // keeps two neighbours' sum within 128 and a group's sizes within 258 in all. On Gaussian
-    // values that rounds about a third more coarsely than ggml, and beside an outlier no more so.
+    // A whole block of 4-bit weights cannot overflow 16 bits, but one step of 8-bit weights can. So
+    // their inputs are scaled until two neighbours add up to at most 128, and a group's magnitudes
+    // to at most 258. That rounds Gaussian values about a third more coarsely than ggml does, and
+    // no more coarsely when the block has an outlier.
     static constexpr bool bytes = offset == 128;
     static constexpr int groups = bytes ? 3 : 1;
     static constexpr int group_of(int step) { return !bytes ? 0 : step < 6 ? step % 2 : 2; }
@@ -117,20 +119,20 @@ struct IntegerDot {
     static Floats with_other_step(Floats x) { return x + swap_lanes<4>(x); }
 
     static Floats extent(const Floats* x) {
-        if (!bytes) return largest_sizes(x);
+        if (!bytes) return max_abs(x);
         Floats pairs[4];
         for (int i = 0; i < 4; ++i) pairs[i] = with_neighbour(x[i]);
         const Floats totals = max(with_neighbour(abs(x[0]) + abs(x[1]) + abs(x[2])),
                                   with_neighbour(with_other_step(abs(x[3]))));
-        return max(max(largest_sizes(x), largest_sizes(pairs)), totals * splat(0.5f));
+        return max(max(max_abs(x), max_abs(pairs)), totals * splat(0.5f));
     }
-    static void correct(const Floats* whole, int32_t* corrections) {
+    static void correct(const Floats* integers, int32_t* corrections) {
         const auto words = [](Floats sums) {
             const Ints wide = _mm256_cvtps_epi32(with_neighbour(sums) * splat(-offset));
             return _mm256_shufflelo_epi16(_mm256_shuffle_epi32(wide, 0b1000), 0b1000);
         };
-        const Floats first = whole[0] + whole[1] + whole[2];
-        const Floats last = with_other_step(bytes ? whole[3] : first + whole[3]);
+        const Floats first = integers[0] + integers[1] + integers[2];
+        const Floats last = with_other_step(bytes ? integers[3] : first + integers[3]);
         corrections[groups - 1] = _mm256_extract_epi32(words(last), 0);
         if constexpr (bytes) {
             corrections[0] = _mm256_extract_epi32(words(first), 0);
@@ -141,8 +143,8 @@ struct IntegerDot {
     static Ints widen(Ints sum) { return _mm256_madd_epi16(sum, _mm256_set1_epi16(1)); }
 };
 
-// For q8_h, each 16-bit sum is one strand's, which by Cauchy-Schwarz cannot overflow. Sums are
-// merged by averaging, which needs no widening and loses a fiftieth of what the rounding did.
+// For q8_h, each 16-bit sum covers one strand, so by Cauchy-Schwarz it cannot overflow. Sums are
+// merged by averaging, which needs no widening and adds a fiftieth of the quantization error.
 struct RotatedDot {
     static constexpr int groups = 8;
     static constexpr int vectors = q8_h::columns / lanes;
@@ -151,23 +153,23 @@ struct RotatedDot {
 
     // Even vectors hold the strands of the words' low halves, and odd ones the others.
     static float extent(const Floats* x) {
-        Floats sizes = splat(0), squares[2] = {};
+        Floats magnitudes = splat(0), squares[2] = {};
         VEVO2_UNROLL
         for (int i = 0; i < vectors; ++i) {
             if (i & 2) continue;
             const Floats a = x[i], b = x[i + 2];  // vpmaddubsw saturates their products' sum
-            sizes = max(sizes, max(max(abs(a), abs(b)), abs(a + b)));
+            magnitudes = max(magnitudes, max(max(abs(a), abs(b)), abs(a + b)));
             squares[i % 2] = fma(a, a, fma(b, b, squares[i % 2]));
         }
         const Floats lengths = _mm256_sqrt_ps(max(squares[0], squares[1]));
-        return max_of(max(sizes, lengths * splat(127 / longest_strand)));
+        return max_of(max(magnitudes, lengths * splat(127 / longest_strand)));
     }
-    // Undoes the weights' offset, and adds 2^15 for the unsigned average. That rounds up, by six
-    // in all on average, which the first six groups take off.
-    static void correct(const Words* whole, int32_t* corrections) {
+    // Undoes the weights' offset, and adds 2^15 because the averaging is unsigned. The averages
+    // round up, by a mean of six in all, so the first six groups each start one lower.
+    static void correct(const Words* integers, int32_t* corrections) {
         Words sums[2] = {};
         VEVO2_UNROLL
-        for (int i = 0; i < vectors; ++i) sums[i % 2] += whole[i];
+        for (int i = 0; i < vectors; ++i) sums[i % 2] += integers[i];
         const Words start = 32768 - Words{1, 1, 1, 1, 1, 1, 0, 0};
         const Words words = ((start - 128 * sums[0]) & 0xffff) | (start - 128 * sums[1]) << 16;
         memcpy(corrections, &words, sizeof words);
@@ -187,7 +189,7 @@ struct IntegerDot<128> {
     static constexpr int groups = 1;
     static constexpr int group_of(int /*step*/) { return 0; }
 
-    static Floats extent(const Floats* x) { return largest_sizes(x); }
+    static Floats extent(const Floats* x) { return max_abs(x); }
     static void correct(const Floats*, int32_t* corrections) { corrections[0] = 0; }
     static Ints add(Ints sum, Ints stored, Ints values) {
         const Ints weights = stored ^ _mm256_set1_epi8(-128);

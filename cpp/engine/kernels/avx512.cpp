@@ -27,8 +27,8 @@ Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 Floats abs(Floats x) { return _mm512_abs_ps(x); }
-Floats nearest(Floats x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT); }
-Floats times_two_to(Floats x, Floats whole) { return _mm512_scalef_ps(x, whole); }
+Floats round_nearest(Floats x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT); }
+Floats ldexp(Floats x, Floats integers) { return _mm512_scalef_ps(x, integers); }
 float sum_of(Floats x) { return _mm512_reduce_add_ps(x); }
 float max_of(Floats x) { return _mm512_reduce_max_ps(x); }
 
@@ -56,9 +56,9 @@ Ints load_ints(const void* from) { return _mm512_loadu_si512(from); }
 Ints splat_word(const void* from) { return _mm512_set1_epi32(word_at(from)); }
 Ints to_ints(Floats x) { return _mm512_cvtps_epi32(x); }
 Floats to_floats(Ints x) { return _mm512_cvtepi32_ps(x); }
-void store_bytes(int8_t* to, Floats whole) {
+void store_bytes(int8_t* to, Floats integers) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
-                     _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(whole)));
+                     _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(integers)));
 }
 
 void store_shorts(int16_t* to, Floats x) {
@@ -70,7 +70,7 @@ Ints add_ints(Ints a, Ints b) { return _mm512_add_epi32(a, b); }
 Ints nibbles(Ints pairs, bool high) {
     return (high ? _mm512_srli_epi16(pairs, 4) : pairs) & _mm512_set1_epi8(15);
 }
-Floats largest_sizes(const Floats* x) { return max(abs(x[0]), abs(x[1])); }
+Floats max_abs(const Floats* x) { return max(abs(x[0]), abs(x[1])); }
 
 #ifdef __AVX512BF16__
 #define VEVO2_BF16_DOT

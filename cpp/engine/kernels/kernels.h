@@ -1,4 +1,5 @@
-// What one instruction set's kernels offer. They see only memory: nodes.h puts them in graphs.
+// The table of one instruction set's kernels. They work on raw memory, and layers/ puts them in
+// graphs.
 #pragma once
 
 #include <ggml.h>
@@ -53,7 +54,7 @@ struct Product {
 };
 
 // One attention head's keys and values, each laid out as a packed matrix.
-struct HeadMemory {
+struct HeadCache {
     ggml_type type;  // F32, F16, or I16 for the fastest products
     std::byte* data;
     int64_t head_size;
@@ -85,11 +86,11 @@ struct Kernels {
     // Computes one output_span() from `output` on, for the tokens [first, last).
     void (*multiply)(const Product& product, int64_t output, int64_t first, int64_t last);
 
-    // Positions must be stored in rising order.
-    void (*remember)(const HeadMemory& memory, int64_t position, const float* key,
+    // Applies RoPE to the key, and caches it and the value. Positions must come in rising order.
+    void (*write_kv)(const HeadCache& cache, int64_t position, const float* key,
                      const float* rotation, const float* value);
     // Up to max_queries queries attend to the first `positions` positions.
-    void (*attend)(const HeadMemory& memory, int64_t positions, const Query* queries, int count);
+    void (*attend)(const HeadCache& cache, int64_t positions, const Query* queries, int count);
 
     // result[c] = bias[c] + the sum over taps of rows[tap][c] * weights[tap][c].
     void (*depthwise)(const float* rows, const float* weights, int64_t taps, const float* bias,

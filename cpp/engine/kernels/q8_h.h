@@ -10,7 +10,8 @@ namespace vevo2::q8_h {
 constexpr int columns = 128;
 constexpr float normaliser = 0.08838834764831845f;  // 1 / sqrt(columns)
 
-// Without them a block of equal values would become one outlier.
+// Random signs before the Hadamard transform, which would otherwise turn a block of equal values
+// into one outlier.
 constexpr float sign(int column) {
     constexpr uint64_t bits[] = {0x9e3779b97f4a7c15, 0xf39cc0605cedc834};  // the golden ratio's
     return bits[column / 64] >> column % 64 & 1 ? -1 : 1;

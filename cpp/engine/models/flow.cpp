@@ -5,22 +5,22 @@
 #include <cmath>
 #include <optional>
 
-#include "models/convolution.h"
-#include "models/transformer.h"
+#include "layers/convolution.h"
+#include "layers/transformer.h"
 
 namespace vevo2 {
 namespace {
 
 constexpr float epsilon = 1e-6f;
 constexpr float rope_base = 10000;
-constexpr float rescaled_share = 0.75f;  // of the guided velocity, given the conditional's spread
+constexpr float guidance_rescale = 0.75f;  // how far guidance keeps the conditional stddev
 constexpr LinearOptions small_mlp{.activation = Activation::silu};
 
 // What stays on the device for the whole Euler loop.
 struct FlowState {
     ggml_context_ptr context = new_context(6);
     Tensor* prompt;     // the estimator's input for the prompt's rows
-    Tensor* condition;  // its share from the codes for the target's rows, and last from no codes
+    Tensor* condition;  // the codes' embedding for each target row, then the unconditional row
     Tensor* scales;     // for each step, the weights of all the norms
     Tensor* x;
     Tensor* velocity;
@@ -87,7 +87,8 @@ void prepare(const Weights& weights, const FlowConfig& config, const FlowRequest
     graph.run();
 }
 
-// One value, as a row of x. ggml's CPU back end would broadcast it an element at a time.
+// Repeats a scalar to the width of x. ggml's CPU back end broadcasts a scalar slowly, an element at
+// a time.
 Tensor* as_row(ggml_context* context, Tensor* value, const Tensor* x) {
     return ggml_repeat_4d(context, value, x->ne[0], 1, 1, 1);
 }
@@ -96,7 +97,7 @@ Tensor* scaled(ggml_context* context, Tensor* x, Tensor* value) {
     return ggml_mul(context, x, as_row(context, value, x));
 }
 
-Tensor* spread(ggml_context* context, Tensor* x) {
+Tensor* stddev(ggml_context* context, Tensor* x) {
     const auto mean = [&](Tensor* y) {
         return ggml_mean(context, ggml_reshape_1d(context, y, ggml_nelements(y)));
     };
@@ -104,15 +105,17 @@ Tensor* spread(ggml_context* context, Tensor* x) {
     return ggml_sqrt(context, mean(ggml_sqr(context, centred)));
 }
 
-Tensor* guide(ggml_context* context, Tensor* with, Tensor* without, Tensor* strength) {
-    Tensor* push = scaled(context, ggml_sub(context, with, without), strength);
-    Tensor* guided = ggml_add(context, with, push);
-    Tensor* ratio = ggml_div(context, spread(context, with), spread(context, guided));
+Tensor* apply_guidance(ggml_context* context, Tensor* conditional, Tensor* unconditional,
+                       Tensor* strength) {
+    Tensor* delta = scaled(context, ggml_sub(context, conditional, unconditional), strength);
+    Tensor* guided = ggml_add(context, conditional, delta);
+    Tensor* ratio = ggml_div(context, stddev(context, conditional), stddev(context, guided));
     return scaled(context, guided,
-                  ggml_scale_bias(context, ratio, rescaled_share, 1 - rescaled_share));
+                  ggml_scale_bias(context, ratio, guidance_rescale, 1 - guidance_rescale));
 }
 
-// One step. Its rows are the prompt, the target with its codes and, if guided, the target without.
+// One solver step. Its rows are the prompt, the conditional target and, with guidance, the
+// unconditional target.
 class StepGraph {
 public:
     StepGraph(const Weights& weights, const FlowConfig& config, const FlowState& state, bool guided)
@@ -150,20 +153,21 @@ public:
 
         const auto factor = [&](int i) { return slice_rows(net, factors_, i, 1); };
         if (guided) {
-            x = guide(net, slice_rows(net, x, 0, rows), slice_rows(net, x, rows, rows), factor(2));
+            x = apply_guidance(net, slice_rows(net, x, 0, rows), slice_rows(net, x, rows, rows),
+                               factor(2));
         }
         net.expose("velocity", x);
-        Tensor* move =
+        Tensor* update =
             ggml_add(net, scaled(net, x, factor(0)), scaled(net, state.velocity, factor(1)));
-        graph_.effect(net.expose("mel", ggml_add_inplace(net, state.x, move)));
+        graph_.effect(net.expose("mel", ggml_add_inplace(net, state.x, update)));
         graph_.effect(ggml_cpy(net, x, state.velocity));
 
         graph_.allocate();
-        std::vector<int32_t> places;
+        std::vector<int32_t> position_ids;
         for (int64_t length : lengths) {
-            std::ranges::copy(count_from(0, length), std::back_inserter(places));
+            std::ranges::copy(count_from(0, length), std::back_inserter(position_ids));
         }
-        write(positions, places);
+        write(positions, position_ids);
         write(targets, count_from(prompt_rows, targets->ne[0]));
     }
 

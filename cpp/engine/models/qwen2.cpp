@@ -1,6 +1,6 @@
 #include "models/qwen2.h"
 
-#include "models/transformer.h"
+#include "layers/transformer.h"
 
 namespace vevo2 {
 

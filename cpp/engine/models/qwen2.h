@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/attention.h"
+#include "layers/attention.h"
 
 namespace vevo2 {
 

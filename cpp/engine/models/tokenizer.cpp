@@ -1,6 +1,6 @@
 #include "models/tokenizer.h"
 
-#include "models/convolution.h"
+#include "layers/convolution.h"
 
 namespace vevo2 {
 
@@ -18,7 +18,8 @@ std::vector<int32_t> encode_codes(const Weights& weights, int halvings, int laye
         x = convolve(net["halve"].layer(i), x, 2, {.activation = Activation::gelu});
     x = linear(net["widen"], convnext(net["stack"], x, layers));
     Tensor* latents = graph.output(net.expose("latents", linear(net["project"], x)));
-    // The codebook's rows have unit length, and a latent's own length cannot change the winner.
+    // The codebook's rows have unit length, so the nearest has the largest dot product, and the
+    // latents need no normalising.
     Tensor* codes = graph.output(ggml_argmax(net, linear(net["codebook"], latents)));
 
     graph.allocate();

@@ -1,6 +1,6 @@
 #include "models/vocos.h"
 
-#include "models/convolution.h"
+#include "layers/convolution.h"
 
 namespace vevo2 {
 

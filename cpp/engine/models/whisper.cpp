@@ -1,7 +1,7 @@
 #include "models/whisper.h"
 
-#include "models/convolution.h"
-#include "models/transformer.h"
+#include "layers/convolution.h"
+#include "layers/transformer.h"
 
 namespace vevo2 {
 

@@ -18,7 +18,7 @@ struct DeviceInfo {
 
 std::vector<DeviceInfo> list_devices();
 
-// A function of a back end that is not linked. Null if it has none of that name.
+// Finds a function in a back end that was loaded at run time. Null if it has none of that name.
 template <class Function>
 Function* backend_function(ggml_backend_dev_t device, const char* name) {
     ggml_backend_reg_t registry = ggml_backend_dev_backend_reg(device);

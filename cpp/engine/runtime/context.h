@@ -1,4 +1,4 @@
-// Contexts that describe tensors, and how those lie one after another in host memory.
+// Helpers for ggml contexts, and for laying their tensors out one after another in host memory.
 #pragma once
 
 #include <ggml-cpp.h>
@@ -9,7 +9,7 @@ namespace vevo2 {
 
 using Tensor = ggml_tensor;
 
-// ggml aligns to 32 bytes, which would split half of all AVX-512 loads across two lines.
+// ggml aligns to 32 bytes, which would split half of all AVX-512 loads across two cache lines.
 constexpr size_t tensor_alignment = 64;
 
 // A context for the descriptions of `tensors` tensors, whose data lives in device buffers.

@@ -45,12 +45,12 @@ bool is_old_lavapipe(const std::string& description) {
     return description.starts_with(start) && std::atoi(description.c_str() + start.size()) < 18;
 }
 
-// Worth the threads that ggml starts for it, although those wait for each other.
+// ggml's threads spin at barriers, so only a large product repays starting them.
 bool is_large_product(const Tensor* node) {
-    constexpr int64_t least_multiplications = 1 << 25;
+    constexpr int64_t min_multiplications = 1 << 25;
     if (node->op != GGML_OP_MUL_MAT && node->op != GGML_OP_FLASH_ATTN_EXT) return false;
     const int64_t depth = node->op == GGML_OP_MUL_MAT ? node->src[0]->ne[0] : node->src[1]->ne[1];
-    return ggml_nelements(node) * depth >= least_multiplications;
+    return ggml_nelements(node) * depth >= min_multiplications;
 }
 
 struct Memory {
@@ -96,7 +96,7 @@ void Device::set_stock_threads(int threads) {
 
 void Device::start_stock_pool() {
     ggml_threadpool_params params = ggml_threadpool_params_default(threads_);
-    params.poll = 1;  // spin across the gap between two tokens, but sleep while Python works
+    params.poll = 1;  // spin between two tokens, but sleep while Python works
     stock_pool_.reset(CPU_FUNCTION(ggml_threadpool_new)(&params),
                       CPU_FUNCTION(ggml_threadpool_free));
     CPU_FUNCTION(ggml_backend_cpu_set_threadpool)(backend_.get(), stock_pool_.get());
@@ -182,15 +182,15 @@ void Device::finish() {
     if (reads_stale_descriptors_) backend_.reset(ggml_backend_dev_init(device_, nullptr));
 }
 
-Turn::Turn(Device& device, Hooks hooks) : device_(device) {
-    device.turns_.take(hooks.poll);
+DeviceLock::DeviceLock(Device& device, DeviceHooks hooks) : device_(device) {
+    device.mutex_.lock(hooks.poll);
     device.next_poll_ = std::chrono::steady_clock::now() + poll_interval;
-    set(std::move(hooks));
+    set_hooks(std::move(hooks));
 }
 
-Turn::~Turn() {
-    set({});
-    device_.turns_.give_back();
+DeviceLock::~DeviceLock() {
+    set_hooks({});
+    device_.mutex_.unlock();
 }
 
 }  // namespace vevo2

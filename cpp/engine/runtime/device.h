@@ -11,8 +11,8 @@
 
 #include "kernels/kernels.h"
 #include "runtime/context.h"
+#include "runtime/fair_mutex.h"
 #include "runtime/thread_pool.h"
-#include "runtime/turns.h"
 
 namespace vevo2 {
 
@@ -21,17 +21,17 @@ struct Matrix {
     int64_t width;
 };
 
-// Is shown the intermediate tensors that it asks for by name.
+// Receives the intermediate tensors whose names it wants.
 struct Watcher {
     std::function<bool(const std::string&)> wants;
-    std::function<void(const std::string&, Matrix)> see;
-    uint64_t id = ++count;  // unlike its address, never that of an earlier one
+    std::function<void(const std::string&, Matrix)> on_tensor;
+    uint64_t id = ++count;  // keys cached graphs, since an address can be reused
 
     static inline std::atomic<uint64_t> count = 0;
 };
 
-// What a request has to say while it holds the device.
-struct Hooks {
+// The callbacks of the request that holds the device: one to cancel it, and one to watch tensors.
+struct DeviceHooks {
     Poll poll;
     const Watcher* watcher = nullptr;
 };
@@ -46,15 +46,15 @@ public:
     const Kernels* kernels() const { return kernels_; }  // null: stock ggml
     int threads() const { return threads_; }
     bool supports(const Tensor* node) const { return ggml_backend_dev_supports_op(device_, node); }
-    Turns& turns() { return turns_; }
+    FairMutex& mutex() { return mutex_; }
 
-    // All that follows needs a Turn.
+    // The methods below need a DeviceLock.
     void set_threads(int threads);
     const Watcher* watcher() const { return hooks_.watcher; }
 
-    // Gives memory to every tensor of the context. On a CPU this needs no Turn.
+    // Allocates every tensor of the context. On a CPU this needs no DeviceLock.
     ggml_backend_buffer_ptr allocate(ggml_context* context) const;
-    // Gives memory to a graph's nodes, from an arena that it makes or enlarges.
+    // Allocates a graph's nodes in `arena`, which it creates or enlarges.
     void place(ggml_cgraph* graph, ggml_gallocr_ptr& arena) const;
     // For graphs that live within one call. It only grows, so its pages are faulted in once.
     ggml_gallocr_ptr& shared_arena() { return shared_arena_; }
@@ -67,7 +67,7 @@ public:
     void run_in_parallel(int64_t items, const ThreadPool::Work& work);
 
 private:
-    friend class Turn;
+    friend class DeviceLock;
 
     bool should_stop();
     void rethrow_stop_reason();
@@ -80,27 +80,27 @@ private:
     bool reads_stale_descriptors_;
     const Kernels* kernels_;
     int threads_ = 1;
-    // Threads start with the first graph, so that until then a device survives a fork.
+    // Threads start with the first graph, so that an unused device still works after a fork.
     std::optional<ThreadPool> pool_;
     std::shared_ptr<ggml_threadpool> stock_pool_;  // only without our kernels
     ggml_backend_ptr backend_;
     ggml_context_ptr one_node_context_;
     ggml_cgraph* one_node_;
     ggml_gallocr_ptr shared_arena_;
-    Turns turns_;
-    Hooks hooks_;
+    FairMutex mutex_;
+    DeviceHooks hooks_;
     std::chrono::steady_clock::time_point next_poll_;
     std::exception_ptr stop_reason_;
 };
 
-// Stages share the device, so each call into one holds this throughout.
-class Turn {
+// Holds the device for one call into a stage, since all stages share its threads and arena.
+class DeviceLock {
 public:
-    explicit Turn(Device& device, Hooks hooks = {});
-    Turn(const Turn&) = delete;
-    ~Turn();
+    explicit DeviceLock(Device& device, DeviceHooks hooks = {});
+    DeviceLock(const DeviceLock&) = delete;
+    ~DeviceLock();
 
-    void set(Hooks hooks) { device_.hooks_ = std::move(hooks); }
+    void set_hooks(DeviceHooks hooks) { device_.hooks_ = std::move(hooks); }
 
 private:
     Device& device_;

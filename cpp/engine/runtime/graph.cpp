@@ -6,7 +6,8 @@
 
 namespace vevo2 {
 
-// The costliest layer, the flow model's without flash attention, has 4 weights and 70 nodes.
+// Allows 24 nodes for each weight. The flow model's layer without flash attention needs the most:
+// 70 nodes for 4 weights.
 Graph::Graph(const Weights& weights) : Graph(weights.device(), 256 + 24 * weights.size()) {
     kernels_ = weights.kernels();
 }
@@ -39,7 +40,7 @@ Tensor* Graph::expose(const std::string& name, Tensor* tensor) {
 Tensor* Graph::kernel_node(NodeShape shape, std::vector<Tensor*> sources, int64_t items,
                            NodeWork work) {
     std::erase(sources, nullptr);
-    // ggml orders the node and gives it memory, but start() never hands it over to be computed.
+    // ggml only orders and allocates this node. start() computes it with `work`.
     Tensor* node =
         ggml_custom_4d(context(), shape.type, shape.width, shape.rows, 1, 1, sources.data(),
                        static_cast<int>(sources.size()), nullptr, 1, nullptr);
@@ -83,7 +84,7 @@ void Graph::run(int64_t real_rows) {
     for (const auto& [name, tensor] : exposed_) {
         Matrix matrix{read<float>(tensor), tensor->ne[0]};
         matrix.values.resize(std::min(real_rows, ggml_nrows(tensor)) * matrix.width);
-        device_.watcher()->see(name, std::move(matrix));
+        device_.watcher()->on_tensor(name, std::move(matrix));
     }
 }
 

@@ -8,7 +8,7 @@
 
 namespace vevo2 {
 
-// Told how many units of work are done. It may throw to stop the stage.
+// Called with the units of work done so far. It may throw to stop the stage.
 using Progress = std::function<void(int)>;
 
 // Rows of floats, as they cross the boundary to Python.
@@ -41,7 +41,7 @@ public:
     // An input keeps its value from one run to the next.
     Tensor* input(ggml_type type, int64_t ne0, int64_t ne1 = 1);
     Tensor* output(Tensor* tensor);
-    // Orders a node that is run for its effect before all nodes added later.
+    // Adds a node that is run for its side effect. It runs before all nodes added later.
     void effect(Tensor* tensor) { ggml_build_forward_expand(graph_, tensor); }
     // Shows the tensor to the device's watcher after each run, if it wants that name.
     Tensor* expose(const std::string& name, Tensor* tensor);
@@ -50,11 +50,12 @@ public:
     Tensor* kernel_node(NodeShape shape, std::vector<Tensor*> sources, int64_t items,
                         NodeWork work);
 
-    // Call one of these after the last output() and before the first write(). The first takes
-    // the device's shared arena from whichever graph had it, which must not run again.
+    // Call one of these after the last output() and before the first write(). allocate() reuses the
+    // device's shared arena, so the graph that had it before must not run again.
     void allocate() { place_in(device_.shared_arena()); }
-    void allocate_to_keep() { place_in(own_arena_); }
-    // Nothing falls back to the CPU: a graph with such a node cannot be allocated.
+    void allocate_own_arena() { place_in(own_arena_); }
+    // The first node that the device cannot run, or null. There is no fallback to the CPU, so a
+    // graph with such a node cannot be allocated.
     const Tensor* unsupported_node() const;
 
     // Rows past `real_rows` are padding, which a watcher is not shown.

@@ -8,14 +8,14 @@
 namespace vevo2 {
 namespace {
 
-constexpr size_t most_lines = 1000;
+constexpr size_t max_lines = 1000;
 
 struct Log {
     std::mutex mutex;
     std::vector<LogLine> lines;
 };
 
-Log& the_log() {
+Log& global_log() {
     static Log& log = *new Log;  // a back end may still write while the process exits
     return log;
 }
@@ -26,23 +26,23 @@ int python_level(ggml_log_level level) {
     return level == GGML_LOG_LEVEL_INFO ? 20 : 10;
 }
 
-void keep(ggml_log_level level, const char* text, void*) {
-    auto& [mutex, lines] = the_log();
+void append_line(ggml_log_level level, const char* text, void*) {
+    auto& [mutex, lines] = global_log();
     const std::scoped_lock lock(mutex);
     if (level == GGML_LOG_LEVEL_CONT && !lines.empty()) {
         lines.back().text += text;
-    } else if (lines.size() < most_lines) {
+    } else if (lines.size() < max_lines) {
         lines.push_back({python_level(level), text});
     }
 }
 
 }  // namespace
 
-void capture_log() { ggml_log_set(keep, nullptr); }
+void capture_log() { ggml_log_set(append_line, nullptr); }
 
 std::vector<LogLine> take_log() {
-    const std::scoped_lock lock(the_log().mutex);
-    return std::exchange(the_log().lines, {});
+    const std::scoped_lock lock(global_log().mutex);
+    return std::exchange(global_log().lines, {});
 }
 
 }  // namespace vevo2

@@ -1,4 +1,4 @@
-// ggml's log. Its lines wait here for Python, so that no thread needs Python's lock to write one.
+// Buffers ggml's log until Python collects it, so that no thread needs the GIL to write a line.
 #pragma once
 
 #include <string>

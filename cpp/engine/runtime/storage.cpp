@@ -37,17 +37,17 @@ Block rotated(const float* values) {
 // The finest f16 scale under which the rounded values fit a byte, and each strand its limit.
 ggml_fp16_t scale_for(const Block& x) {
     constexpr float longest_unrounded = q8_h::longest_strand - 1.5f;  // rounding adds sqrt(8) / 2
-    std::array<float, q8_h::strands> sizes{}, squares{};
+    std::array<float, q8_h::strands> magnitudes{}, squares{};
     for (int first = 0; first < q8_h::columns; first += q8_h::strands) {
         for (int i = 0; i < q8_h::strands; ++i) {
-            sizes[i] = std::max(sizes[i], std::abs(x[first + i]));
+            magnitudes[i] = std::max(magnitudes[i], std::abs(x[first + i]));
             squares[i] += x[first + i] * x[first + i];
         }
     }
-    const float least = std::max(std::ranges::max(sizes) / 127,
-                                 std::sqrt(std::ranges::max(squares)) / longest_unrounded);
-    const ggml_fp16_t nearest = ggml_fp32_to_fp16(least);
-    return nearest + (ggml_fp16_to_fp32(nearest) < least);
+    const float min_scale = std::max(std::ranges::max(magnitudes) / 127,
+                                     std::sqrt(std::ranges::max(squares)) / longest_unrounded);
+    const ggml_fp16_t nearest = ggml_fp32_to_fp16(min_scale);
+    return nearest + (ggml_fp16_to_fp32(nearest) < min_scale);
 }
 
 void convert_to_q8_h(const float* values, int64_t count, std::byte* stored) {
@@ -55,14 +55,14 @@ void convert_to_q8_h(const float* values, int64_t count, std::byte* stored) {
         const Block x = rotated(values + first);
         const ggml_fp16_t scale = scale_for(x);
         const float factor = scale ? 1 / ggml_fp16_to_fp32(scale) : 0;
-        std::array<int8_t, q8_h::columns> whole;
+        std::array<int8_t, q8_h::columns> integers;
         for (int i = 0; i < q8_h::columns; ++i) {
             const float value = x[i] * factor;
-            whole[i] = static_cast<int8_t>(value + std::copysign(0.5f, value));
+            integers[i] = static_cast<int8_t>(value + std::copysign(0.5f, value));
         }
         for (int i = 0; i < q8_h::columns; i += block_size, stored += sizeof scale + block_size) {
             std::memcpy(stored, &scale, sizeof scale);
-            std::memcpy(stored + sizeof scale, &whole[i], block_size);
+            std::memcpy(stored + sizeof scale, &integers[i], block_size);
         }
     }
 }

@@ -11,11 +11,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // Most waits between two nodes are shorter than a system call.
-constexpr std::chrono::microseconds busy_time{5};
-// Until then a waiter offers its core to others but stays awake, which spans the gap between two
-// tokens.
-constexpr std::chrono::microseconds awake_time{500};
-// A thread takes this fraction of a queue at a time, so that a slow core never holds much.
+constexpr std::chrono::microseconds spin_time{5};
+// After spinning, a waiter yields its core for this long before it sleeps. That covers the gap
+// between two tokens, so no thread has to be woken for each.
+constexpr std::chrono::microseconds yield_time{500};
+// A thread takes 1 / `pieces` of a queue at a time, so that a slow core cannot hold up much work.
 constexpr int32_t pieces = 4;
 
 }  // namespace
@@ -24,27 +24,27 @@ template <class Ready>
 void ThreadPool::Signal::wait_until(Ready ready) {
     for (const auto start = Clock::now(); !ready();) {
         const auto waited = Clock::now() - start;
-        if (waited > awake_time) {
+        if (waited > yield_time) {
             std::unique_lock lock(mutex_);
             ++sleepers_;
             changed_.wait(lock, ready);
             --sleepers_;
             return;
         }
-        if (waited > busy_time) std::this_thread::yield();
+        if (waited > spin_time) std::this_thread::yield();
     }
 }
 
 void ThreadPool::Signal::notify() {
     if (sleepers_ == 0) return;
-    mutex_.lock();  // a sleeper that has counted itself is now waiting
+    mutex_.lock();  // otherwise a thread about to sleep could miss the notification
     mutex_.unlock();
     changed_.notify_all();
 }
 
 ThreadPool::ThreadPool(int threads) : queues_(threads) {
     try {
-        for (int i = 1; i < threads; ++i) workers_.emplace_back(&ThreadPool::serve, this, i);
+        for (int i = 1; i < threads; ++i) workers_.emplace_back(&ThreadPool::worker_loop, this, i);
     } catch (...) {
         stop();
         throw;
@@ -75,7 +75,7 @@ void ThreadPool::run(int64_t items, const Work& work) {
     finished_.wait_until([&] { return unfinished_ == 0; });
 }
 
-void ThreadPool::serve(int thread) {
+void ThreadPool::worker_loop(int thread) {
     for (uint64_t seen = 0; !stopping_;) {
         started_.wait_until([&] { return loops_ != seen || stopping_; });
         seen = loops_;

@@ -10,8 +10,8 @@
 
 namespace vevo2 {
 
-// Threads that steal work from each other. There is no barrier: a loop is over when its items
-// are, so a thread that is asleep, slow or without a core only does less of it.
+// A work-stealing pool. There is no barrier: a loop ends when its items are done, so a thread that
+// is slow or descheduled does fewer items and delays no other.
 class ThreadPool {
 public:
     // Does the items [first, last). It must not throw.
@@ -40,13 +40,13 @@ private:
     struct alignas(8) Range {
         int32_t first, last;
     };
-    // The items of one thread that nobody has started. It takes from the front, and so reads
-    // memory in one stream. The others take from the back.
+    // One thread's unstarted items. The owner takes from the front, so that it reads memory in
+    // order, and other threads steal from the back.
     struct alignas(64) Queue {
         std::atomic<Range> items;
     };
 
-    void serve(int thread);
+    void worker_loop(int thread);
     void drain_queues(int thread);
     void stop();
 

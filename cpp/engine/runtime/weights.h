@@ -14,11 +14,11 @@ struct WeightSpec {
     Storage storage;
     int64_t rows;
     int64_t columns;
-    bool linear;  // only ever the matrix of a linear layer, so its layout is ours to choose
+    bool linear;  // used only as a linear layer's matrix, so it may be packed
 };
 
 struct Weight : WeightSpec {
-    Tensor* tensor;                 // when packed, bytes: a row of it for each block of rows
+    Tensor* tensor;                 // if packed, raw bytes with one row for each block of rows
     std::optional<Packing> packed;  // the kernels' own layout, which stock ggml cannot read
 };
 
@@ -31,8 +31,8 @@ struct WeightImage {
 // One stage's tensors, in one device buffer.
 class Weights {
 public:
-    // A `precise` stage gives up some speed where that makes the kernels round more finely.
-    // A CPU uses an `image` where it lies, and a GPU copies it.
+    // With `precise`, the kernels round more finely and run more slowly. A CPU uses an `image` in
+    // place, and a GPU copies it.
     Weights(std::shared_ptr<Device> device, const std::vector<WeightSpec>& specs, bool precise,
             std::optional<WeightImage> image);
 

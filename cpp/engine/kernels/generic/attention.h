@@ -11,7 +11,8 @@ namespace {
 
 constexpr int64_t chunk_positions = 512;
 constexpr int64_t batch_lanes = batch_vectors * lanes;
-// In integers, a chunk's weights add up to 2^20 at most, so that 2^11 is left for a value.
+// An int32 sum must not overflow: a chunk's weights add up to at most 2^20, and a value is under
+// 2^11.
 constexpr float largest_value = 2047;
 constexpr float largest_total = (1 << 20) - chunk_positions;
 
@@ -28,30 +29,30 @@ void with_attention_format(ggml_type type, Visitor visit) {
 template <class Format>
 struct Head {
     using Weight = typename Format::Weight;
-    const HeadMemory& memory;
+    const HeadCache& cache;
 
     Weight* keys(int64_t first_position) const {
-        return reinterpret_cast<Weight*>(memory.data) + first_position * memory.head_size;
+        return reinterpret_cast<Weight*>(cache.data) + first_position * cache.head_size;
     }
     Weight* values(int64_t first_channel, int64_t position) const {
-        return keys(memory.capacity) + first_channel * memory.capacity + position * panel_rows;
+        return keys(cache.capacity) + first_channel * cache.capacity + position * panel_rows;
     }
-    float* key_scales() const { return reinterpret_cast<float*>(keys(2 * memory.capacity)); }
-    float* value_scales() const { return key_scales() + memory.capacity; }
+    float* key_scales() const { return reinterpret_cast<float*>(keys(2 * cache.capacity)); }
+    float* value_scales() const { return key_scales() + cache.capacity; }
 };
 
 // NeoX RoPE and then rounding, for a query or a key. Gives the scale of the result.
 template <class Format, class Element>
 float rotate(const float* head, const float* rotation, int64_t size, Element* to) {
     const int64_t half = size / 2;
-    float turned[max_head_size];
+    float rotated[max_head_size];
     for (int64_t i = 0; rotation && i < half; i += lanes) {
         const Floats a = load(head + i), b = load(head + half + i);
         const Floats cos = load(rotation + i), sin = load(rotation + half + i);
-        store(turned + i, a * cos - b * sin);
-        store(turned + half + i, b * cos + a * sin);
+        store(rotated + i, a * cos - b * sin);
+        store(rotated + half + i, b * cos + a * sin);
     }
-    if (rotation) head = turned;
+    if (rotation) head = rotated;
     if constexpr (in_integers<Format>) {
         return Int16::round_row(size, [&](int64_t i) { return load(head + i); }, to);
     } else {
@@ -60,13 +61,13 @@ float rotate(const float* head, const float* rotation, int64_t size, Element* to
     }
 }
 
-// Two positions share each word. The first also clears the second, which an odd length never
-// writes.
-inline float remember_in_integers(const Head<Shorts>& head, int64_t position, const float* value) {
-    const int64_t size = head.memory.head_size;
-    Floats sizes = splat(1e-30f);
-    for (int64_t i = 0; i < size; i += lanes) sizes = max(sizes, abs(load(value + i)));
-    const float scale = max_of(sizes) / largest_value;
+// Returns the value's scale. Two positions share each 32-bit word. The even one zeroes the odd
+// one's half, which would otherwise hold garbage when the length is odd.
+inline float write_integer_value(const Head<Shorts>& head, int64_t position, const float* value) {
+    const int64_t size = head.cache.head_size;
+    Floats magnitudes = splat(1e-30f);
+    for (int64_t i = 0; i < size; i += lanes) magnitudes = max(magnitudes, abs(load(value + i)));
+    const float scale = max_of(magnitudes) / largest_value;
     for (int64_t i = 0; i < size; i += lanes) {
         int16_t* to = head.values(i - i % panel_rows, position & ~1) + i % panel_rows * 2;
         Words words = (Words)to_ints(load(value + i) * splat(1 / scale));
@@ -76,12 +77,12 @@ inline float remember_in_integers(const Head<Shorts>& head, int64_t position, co
     return scale;
 }
 
-void remember(const HeadMemory& memory, int64_t position, const float* key, const float* rotation,
+void write_kv(const HeadCache& cache, int64_t position, const float* key, const float* rotation,
               const float* value) {
-    with_attention_format(memory.type, [&]<class Format>(Format) {
+    with_attention_format(cache.type, [&]<class Format>(Format) {
         constexpr int depth = Format::depth;
-        const Head<Format> head{memory};
-        const int64_t size = memory.head_size, row = position % panel_rows;
+        const Head<Format> head{cache};
+        const int64_t size = cache.head_size, row = position % panel_rows;
 
         typename Format::Weight rounded[max_head_size];
         [[maybe_unused]] const float key_scale = rotate<Format>(key, rotation, size, rounded);
@@ -96,7 +97,7 @@ void remember(const HeadMemory& memory, int64_t position, const float* key, cons
                 head.value_scales()[position + i] = 0;
             }
             head.key_scales()[position] = key_scale;
-            head.value_scales()[position] = remember_in_integers(head, position, value);
+            head.value_scales()[position] = write_integer_value(head, position, value);
         } else {
             for (int64_t i = 0; i < size; i += lanes) {
                 auto* to = head.values(i - i % panel_rows, position) + i % panel_rows;
@@ -110,18 +111,18 @@ inline Floats max_across(const Floats* x) { return max(max(x[0], x[1]), max(x[2]
 inline Floats sum_across(const Floats* x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 
 // One query's softmax-weighted sum of the values so far, not yet divided by `total`.
-struct RunningSum {
+struct OnlineSoftmax {
     alignas(cache_line) float values[max_head_size] = {};
-    float score_scale = 0;  // makes a product with a key into a power of two
-    float peak = -1e30f;
+    float score_scale = 0;  // turns a query-key product into a base-2 exponent
+    float max_score = -1e30f;
     float total = 0;
-    float decay = 0;         // what the last chunk's new peak did to all earlier terms
+    float decay = 0;         // rescales earlier terms after the maximum rises
     float weight_scale = 1;  // of the last chunk's weights
 
     // Turns the products with `count` keys from `first` on into the weights of their values.
     template <class Format>
-    void weigh(const Head<Format>& head, int64_t first, int64_t count, float* scores,
-               typename Format::Value* weights) {
+    void update(const Head<Format>& head, int64_t first, int64_t count, float* scores,
+                typename Format::Value* weights) {
         const int64_t padded = divide_up(count, batch_lanes) * batch_lanes;
         for (int64_t i = count; i < padded; ++i) scores[i] = -1e30f;
         Floats x[batch_vectors], highest = splat(-1e30f);
@@ -133,14 +134,14 @@ struct RunningSum {
             }
             highest = max(highest, max_across(x));
         }
-        const float chunk_peak = max_of(highest) * score_scale;
-        const float new_peak = peak > chunk_peak ? peak : chunk_peak;
+        const float chunk_max = max_of(highest) * score_scale;
+        const float new_max = max_score > chunk_max ? max_score : chunk_max;
 
-        const Floats scale = splat(score_scale), offset = splat(-new_peak);
+        const Floats scale = splat(score_scale), offset = splat(-new_max);
         Floats sums = splat(0), scaled_sums = splat(0), largest = splat(0);
         for (int64_t at = 0; at < padded; at += batch_lanes) {
             VEVO2_EACH(i) x[i] = fma(load(scores + at + i * lanes), scale, offset);
-            two_to(x);
+            exp2(x);
             sums += sum_across(x);
             if constexpr (in_integers<Format>) {
                 VEVO2_EACH(i) x[i] *= load(head.value_scales() + first + at + i * lanes);
@@ -158,23 +159,23 @@ struct RunningSum {
             for (int64_t i = 0; i < padded; i += lanes)
                 store_shorts(weights + i, load(scores + i) * factor);
         }
-        decay = total == 0 ? 0 : __builtin_exp2f(peak - new_peak);
-        peak = new_peak;
+        decay = total == 0 ? 0 : __builtin_exp2f(max_score - new_max);
+        max_score = new_max;
         total = total * decay + sum_of(sums);
     }
 };
 
 template <class Format>
-void attend_tile(const HeadMemory& memory, int64_t positions, const Query* queries, int64_t count) {
+void attend_tile(const HeadCache& cache, int64_t positions, const Query* queries, int64_t count) {
     using Value = typename Format::Value;
-    constexpr int most = tile_tokens<Format>;
+    constexpr int max_tokens = tile_tokens<Format>;
     // The padding keeps the queries' rows in different cache sets.
     constexpr int64_t chunk_stride = chunk_positions + block_size;
-    const Head<Format> head{memory};
-    const int64_t size = memory.head_size;
-    alignas(cache_line) Value rounded[most][max_head_size], weights[most][chunk_stride];
-    alignas(cache_line) float scores[most][chunk_stride], partial[most][max_head_size];
-    RunningSum sums[most];
+    const Head<Format> head{cache};
+    const int64_t size = cache.head_size;
+    alignas(cache_line) Value rounded[max_tokens][max_head_size], weights[max_tokens][chunk_stride];
+    alignas(cache_line) float scores[max_tokens][chunk_stride], partial[max_tokens][max_head_size];
+    OnlineSoftmax sums[max_tokens];
 
     const auto product = [&](const void* panel, const auto& rows, int64_t inputs, float* result,
                              size_t result_stride) {
@@ -202,7 +203,7 @@ void attend_tile(const HeadMemory& memory, int64_t positions, const Query* queri
             product(head.keys(first + i), rounded, size, scores[0] + i, chunk_stride);
         }
         for (int64_t q = 0; q < count; ++q)
-            sums[q].weigh(head, first, length, scores[q], weights[q]);
+            sums[q].update(head, first, length, scores[q], weights[q]);
         for (int64_t i = 0; i < size; i += panel_rows) {
             product(head.values(i, first), weights, length, partial[0] + i, max_head_size);
         }
@@ -222,11 +223,11 @@ void attend_tile(const HeadMemory& memory, int64_t positions, const Query* queri
     }
 }
 
-void attend(const HeadMemory& memory, int64_t positions, const Query* queries, int count) {
-    with_attention_format(memory.type, [&]<class Format>(Format) {
+void attend(const HeadCache& cache, int64_t positions, const Query* queries, int count) {
+    with_attention_format(cache.type, [&]<class Format>(Format) {
         for_each_tile(count, divide_up(count, tile_tokens<Format>),
                       [&](int64_t, int64_t first, int64_t size) {
-                          attend_tile<Format>(memory, positions, queries + first, size);
+                          attend_tile<Format>(cache, positions, queries + first, size);
                       });
     });
 }

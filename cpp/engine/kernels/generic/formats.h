@@ -38,7 +38,7 @@ struct Bf16 : Widened {
 };
 #endif
 
-// Pairs of 16-bit integers, whose scales are the caller's business.
+// Pairs of 16-bit integers. The caller applies the scales.
 struct Shorts {
     static constexpr int depth = 2;
     using Weight = int16_t;
@@ -51,22 +51,22 @@ struct Shorts {
     }
 };
 
-// With one scale a row, which follows the row's or the panel's values.
+// Shorts with one scale for each row, stored after the row's or the panel's values.
 struct Int16 : Shorts {
     // No row is longer than 46,000 after rounding, so by Cauchy-Schwarz no sum can pass 2^31.
     // The error is about 0.03% of a row's length, as in f16, and a sixth of bf16's.
     template <class Load>
     static float round_row(int64_t width, Load load_at, int16_t* to) {
-        Floats squares = splat(0), sizes = splat(0);
+        Floats squares = splat(0), magnitudes = splat(0);
         for (int64_t i = 0; i < width; i += lanes) {
             const Floats x = load_at(i);
             squares = fma(x, x, squares);
-            sizes = max(sizes, abs(x));
+            magnitudes = max(magnitudes, abs(x));
         }
-        const float by_length =
+        const float by_norm =
             __builtin_sqrtf(sum_of(squares)) / (46000 - __builtin_sqrtf(width) / 2);
-        const float by_size = max_of(sizes) / 32767;
-        const float scale = by_size > by_length ? by_size : by_length;
+        const float by_magnitude = max_of(magnitudes) / 32767;
+        const float scale = by_magnitude > by_norm ? by_magnitude : by_norm;
         const Floats factor = splat(scale > 1e-30f ? 1 / scale : 0);
         for (int64_t i = 0; i < width; i += lanes) store_shorts(to + i, load_at(i) * factor);
         return scale;

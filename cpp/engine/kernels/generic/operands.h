@@ -9,7 +9,7 @@ namespace {
 constexpr int block_vectors = block_size / lanes;
 using Block = Floats[block_vectors];
 
-constexpr int most_blocks = 12;  // in one call of store_operands()
+constexpr int max_blocks = 12;  // in one call of store_operands()
 
 template <class Format>
 constexpr size_t operand_block_bytes() {
@@ -20,21 +20,21 @@ constexpr size_t operand_block_bytes() {
     }
 }
 
-// Writes blocks `stride` bytes apart, and spoils `x`. Each pass is one long chain for a block, so
-// it goes over all the blocks before the next starts.
+// Writes blocks `stride` bytes apart, and overwrites `x`. Each pass is a long dependency chain, so
+// it runs over all blocks before the next pass, which lets the processor overlap them.
 template <class Format>
 void store_operands(Block* x, int64_t count, std::byte* to, size_t stride) {
     if constexpr (is_quantized<Format>) {
         const auto block = [&](int64_t b) -> auto& {
             return *reinterpret_cast<typename Format::Operand*>(to + b * stride);
         };
-        float extents[most_blocks];
+        float extents[max_blocks];
         for (int64_t b = 0; b < count; ++b) extents[b] = max_of(Format::Dot::extent(x[b]));
         for (int64_t b = 0; b < count; ++b) {
             const Floats factor = splat(extents[b] > 1e-30f ? 127 / extents[b] : 0);
             block(b).scale = extents[b] * (1.0f / 127);
             for (int i = 0; i < block_vectors; ++i) {
-                x[b][i] = nearest(x[b][i] * factor);
+                x[b][i] = round_nearest(x[b][i] * factor);
                 store_bytes(block(b).values + i * lanes, x[b][i]);
             }
         }
@@ -93,9 +93,9 @@ void prepare(Packing packing, const float* row, int64_t width, const RowNorm& no
     }
     with_format(packing, [&]<class Format>(Format) {
         constexpr size_t bytes = operand_block_bytes<Format>();
-        for (int64_t first = 0; first < width / block_size; first += most_blocks) {
-            const int64_t count = smaller(most_blocks, width / block_size - first);
-            Block blocks[most_blocks];
+        for (int64_t first = 0; first < width / block_size; first += max_blocks) {
+            const int64_t count = smaller(max_blocks, width / block_size - first);
+            Block blocks[max_blocks];
             for (int64_t i = 0; i < count * block_vectors; ++i) {
                 blocks[i / block_vectors][i % block_vectors] =
                     normed(first * block_size + i * lanes);

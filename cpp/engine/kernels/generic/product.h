@@ -76,13 +76,13 @@ inline void store_tile(const Product& product, int64_t block, int64_t first, int
 
 template <class Format>
 void multiply_span(const Product& product, int64_t output, int64_t first, int64_t last) {
-    constexpr int panels = block_size / panel_rows, most = tile_tokens<Format>;
-    static_assert(most <= most_blocks && most * block_vectors % batch_vectors == 0);
+    constexpr int panels = block_size / panel_rows, max_tokens = tile_tokens<Format>;
+    static_assert(max_tokens <= max_blocks && max_tokens * block_vectors % batch_vectors == 0);
     const bool rotates = product.result_for == Packing::q8_h;
     const int64_t blocks = output_span(product.result_for) / block_size;
     const size_t panel_size = panel_bytes<Format>(product.inputs);
     const int halves = product.activation == Activation::swiglu ? 2 : 1;
-    const int64_t tiles = divide_up(last - first, most);
+    const int64_t tiles = divide_up(last - first, max_tokens);
     // Each tile fetches its share of the next span's weights, so memory streams all the while.
     const size_t lead = tiles == 1 ? stream_lead : blocks * panels * panel_size;
     const size_t stride =
@@ -101,10 +101,10 @@ void multiply_span(const Product& product, int64_t output, int64_t first, int64_
             __builtin_prefetch(result, 1);
             __builtin_prefetch(result + cache_line, 1);
         }
-        RotatedBlock spans[most];
+        RotatedBlock spans[max_tokens];
         for (int64_t b = 0; b < blocks; ++b) {
             const int64_t block = output / block_size + b;
-            Block sums[2][most];
+            Block sums[2][max_tokens];
             for (int half = 0; half < halves; ++half) {
                 const int64_t first_panel = (half * product.outputs / block_size + block) * panels;
                 for (int p = 0; p < panels; ++p) {

@@ -47,19 +47,19 @@ inline void store_rotated(const RotatedBlock& block, std::byte* to) {
     const float extent = RotatedDot::extent(x);
     const Floats factor = splat(extent > 1e-30f ? 127 / extent : 0);
     operand.scale = extent * (q8_h::normaliser / 127);
-    Words whole[Rotated::vectors];
+    Words integers[Rotated::vectors];
     VEVO2_UNROLL
-    for (int i = 0; i < Rotated::vectors; ++i) whole[i] = (Words)to_ints(x[i] * factor);
+    for (int i = 0; i < Rotated::vectors; ++i) integers[i] = (Words)to_ints(x[i] * factor);
     VEVO2_UNROLL
     for (int i = 0; i < Rotated::vectors; i += 4) {
         Words words = {};
         VEVO2_UNROLL
         for (int byte = 0; byte < 4; ++byte) {
-            words |= (whole[i + Rotated::vector_of(byte)] & 255) << 8 * byte;
+            words |= (integers[i + Rotated::vector_of(byte)] & 255) << 8 * byte;
         }
         memcpy(operand.values + i / 4 * lanes, &words, sizeof words);
     }
-    RotatedDot::correct(whole, operand.corrections);
+    RotatedDot::correct(integers, operand.corrections);
 }
 
 }  // namespace

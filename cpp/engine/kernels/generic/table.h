@@ -20,7 +20,7 @@ extern const Kernels VEVO2_KERNEL_SET = {
     .prepare = prepare,
     .operand_bytes = operand_bytes,
     .multiply = multiply,
-    .remember = remember,
+    .write_kv = write_kv,
     .attend = attend,
     .depthwise = depthwise,
 };

@@ -201,17 +201,17 @@ constexpr int tile_tokens = is_rotated<Format>     ? rotated_tile_tokens
                             : is_quantized<Format> ? quantized_tile_tokens
                                                    : plain_tile_tokens;
 
-template <class Format, int most = tile_tokens<Format>>
+template <class Format, int max_tokens = tile_tokens<Format>>
 void run_tile(const Tile& tile, int64_t tokens) {
-    if constexpr (most > 1) {
-        if (tokens < most) return run_tile<Format, most - 1>(tile, tokens);
+    if constexpr (max_tokens > 1) {
+        if (tokens < max_tokens) return run_tile<Format, max_tokens - 1>(tile, tokens);
     }
     if constexpr (is_rotated<Format>) {
-        rotated_tile<most>(tile);
+        rotated_tile<max_tokens>(tile);
     } else if constexpr (is_quantized<Format>) {
-        quantized_tile<Format, most>(tile);
+        quantized_tile<Format, max_tokens>(tile);
     } else {
-        plain_tile<Format, most>(tile);
+        plain_tile<Format, max_tokens>(tile);
     }
 }
 

@@ -1,5 +1,5 @@
-// Functions of a few vectors at once. One vector's steps form a single long chain, so each step
-// goes over all the vectors before the next starts, and the processor always has work.
+// Functions of batch_vectors vectors at once. Each step depends on the last, so interleaving
+// several vectors hides the instructions' latency.
 #pragma once
 
 namespace vevo2 {
@@ -22,24 +22,24 @@ template <int count>
     VEVO2_EACH(i) x[i] = sums[i];
 }
 
-// For x under 127, by a minimax fit with a relative error of 1e-7. The clamp keeps results clear
-// of denormals, and lets NaN through.
-[[gnu::always_inline]] inline void two_to(Floats* x) {
+// 2^x for x under 127, by a minimax fit with a relative error of 1e-7. The clamp avoids denormal
+// results, and lets NaN through.
+[[gnu::always_inline]] inline void exp2(Floats* x) {
     constexpr float fit[] = {1.32647409e-3f, 9.67152253e-3f, 5.5507338e-2f,
                              0.240222419f,   0.693146978f,   1.0f};
-    Floats whole[batch_vectors];
+    Floats integers[batch_vectors];
     VEVO2_EACH(i) x[i] = max(splat(-100), x[i]);
-    VEVO2_EACH(i) whole[i] = nearest(x[i]);
-    VEVO2_EACH(i) x[i] -= whole[i];
+    VEVO2_EACH(i) integers[i] = round_nearest(x[i]);
+    VEVO2_EACH(i) x[i] -= integers[i];
     polynomial(x, fit);
-    VEVO2_EACH(i) x[i] = times_two_to(x[i], whole[i]);
+    VEVO2_EACH(i) x[i] = ldexp(x[i], integers[i]);
 }
 
 inline void silu(Floats* x) {
-    Floats falling[batch_vectors];
-    VEVO2_EACH(i) falling[i] = min(splat(100), x[i] * splat(-log2_e));
-    two_to(falling);
-    VEVO2_EACH(i) x[i] /= splat(1) + falling[i];
+    Floats exp_minus_x[batch_vectors];
+    VEVO2_EACH(i) exp_minus_x[i] = min(splat(100), x[i] * splat(-log2_e));
+    exp2(exp_minus_x);
+    VEVO2_EACH(i) x[i] /= splat(1) + exp_minus_x[i];
 }
 
 // The exact GELU to within 6e-7, by a minimax fit of log2 of the normal distribution's tail.
@@ -49,7 +49,7 @@ inline void gelu(Floats* x) {
     Floats tail[batch_vectors];
     VEVO2_EACH(i) tail[i] = abs(x[i]);
     polynomial(tail, fit);
-    two_to(tail);
+    exp2(tail);
     VEVO2_EACH(i) x[i] = fma(-abs(x[i]), tail[i], max(splat(0), x[i]));
 }
 

@@ -17,10 +17,10 @@ struct IntegerDot {
     static constexpr int groups = 1;
     static constexpr int group_of(int /*step*/) { return 0; }
 
-    static Floats extent(const Floats* x) { return largest_sizes(x); }
-    static void correct(const Floats* whole, int32_t* corrections) {
-        Floats sums = whole[0];
-        for (int i = 1; i < block_size / lanes; ++i) sums += whole[i];
+    static Floats extent(const Floats* x) { return max_abs(x); }
+    static void correct(const Floats* integers, int32_t* corrections) {
+        Floats sums = integers[0];
+        for (int i = 1; i < block_size / lanes; ++i) sums += integers[i];
         corrections[0] = _mm_cvtss_si32(_mm_set_ss(-offset * sum_of(sums)));
     }
     static Ints add(Ints sum, Ints weights, Ints values) {
@@ -34,15 +34,15 @@ struct RotatedDot : IntegerDot<128> {
     static constexpr int vectors = q8_h::columns / lanes;
 
     static float extent(const Floats* x) {
-        Floats sizes = abs(x[0]);
+        Floats magnitudes = abs(x[0]);
         VEVO2_UNROLL
-        for (int i = 1; i < vectors; ++i) sizes = max(sizes, abs(x[i]));
-        return max_of(sizes);
+        for (int i = 1; i < vectors; ++i) magnitudes = max(magnitudes, abs(x[i]));
+        return max_of(magnitudes);
     }
-    static void correct(const Words* whole, int32_t* corrections) {
+    static void correct(const Words* integers, int32_t* corrections) {
         Words sums = {};
         VEVO2_UNROLL
-        for (int i = 0; i < vectors; ++i) sums += whole[i];
+        for (int i = 0; i < vectors; ++i) sums += integers[i];
         corrections[0] = -128 * static_cast<int32_t>(sum_of(to_floats((Ints)sums)));
     }
     static Ints merge(Ints a, Ints b) { return add_ints(a, b); }

@@ -1,9 +1,9 @@
-#include "models/convolution.h"
+#include "layers/convolution.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/node.h"
+#include "runtime/kernel_node.h"
 
 namespace vevo2 {
 namespace {
@@ -31,7 +31,7 @@ struct Window {
           taps(std::min(x->ne[1], centre + size / 2 + 1) - first_row) {}
 };
 
-// Each output row's window, side by side.
+// im2col: each output row holds its window's input rows, side by side.
 Tensor* unfold(const Scope& scope, Tensor* x, int taps, int stride) {
     if (!scope.graph().kernels()) {
         Tensor* joined = nullptr;
@@ -88,7 +88,7 @@ Tensor* convolve(const Scope& scope, Tensor* x, int stride, const LinearOptions&
 }
 
 Tensor* convnext(const Scope& scope, Tensor* x, int layers) {
-    // A trained Vocos magnifies the rounding of its mel more than all its other roundings together.
+    // Rounding the input mel costs a trained Vocos more accuracy than all other rounding together.
     x = convolve(scope["embed"], x, 1, {.unrounded_input = true});
     x = normalize(scope, x, layer_norm(scope["norm"], convnext_epsilon));
     for (int i = 0; i < layers; ++i) {

@@ -3,13 +3,13 @@
 #include <optional>
 #include <random>
 
-#include "generation/sampler_stages.h"
+#include "sampling/stages.h"
 
 namespace vevo2 {
 
 struct SamplerOptions {
     uint64_t seed;
-    int min_new_tokens;  // both end tokens are barred for so long, ahead of the chain
+    int min_new_tokens;  // until then, the end tokens are removed before the chain runs
     Chain chain;
 };
 
@@ -19,11 +19,12 @@ public:
     // `history` lists the choices that the prompt already holds.
     Sampler(SamplerOptions options, int32_t codes, int32_t choices, std::vector<int32_t> history);
 
-    // What the next draw would be made from, for every choice.
+    // Every choice's probability in the next draw.
     std::vector<float> probabilities(std::span<const float> logits);
     int32_t draw(std::span<const float> logits);
 
-    // For a DeviceSampler, which then draws in this one's place.
+    // For a DeviceSampler that takes over the sequence. Empty if its graph cannot express the
+    // chain.
     std::optional<FixedChain> fixed_chain() const;
     const std::vector<int32_t>& history() const { return history_; }
     int min_new_tokens() const { return options_.min_new_tokens; }

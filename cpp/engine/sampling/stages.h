@@ -1,4 +1,4 @@
-// The links of a sampler's chain.
+// The stages of a sampler's chain.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,8 @@
 
 namespace vevo2 {
 
-// Choices number the content-style codes, then these many end tokens, then any other tokens.
+// A choice is an index into the sampler's logits: first the content-style codes, then this many end
+// tokens, then any other tokens.
 constexpr int32_t end_choices = 2;
 
 struct Candidate {
@@ -19,7 +20,7 @@ struct Candidate {
 using Candidates = std::vector<Candidate>;
 using Biases = std::map<int32_t, float>;  // minus infinity bars a choice
 
-// A chain in the one order that DeviceSampler's graph has.
+// The settings of a chain whose stages are in the fixed order of DeviceSampler's graph.
 struct FixedChain {
     enum Place { none, penalty_place, bias_place, temperature_place, k_place, p_place, min_place };
 
@@ -31,7 +32,7 @@ struct FixedChain {
     float min_p = 0;
 };
 
-// It changes logits or removes candidates. Each sequence has its own.
+// Changes logits or removes candidates. A stage may hold state, so sequences do not share one.
 class SamplerStage {
 public:
     virtual ~SamplerStage() = default;
@@ -39,7 +40,7 @@ public:
     virtual void start(int32_t /*choices*/, std::span<const int32_t> /*history*/) {}
     virtual void apply(Candidates& candidates) = 0;
     virtual void accept(int32_t /*choice*/) {}
-    // Fills in its part of the chain, and says where that is: `none` if it has no part.
+    // Writes its setting into the chain and returns its place there, or `none` if it is host-only.
     virtual FixedChain::Place fold_into(FixedChain&) const { return FixedChain::none; }
 };
 using Chain = std::vector<std::shared_ptr<SamplerStage>>;
@@ -49,7 +50,7 @@ std::shared_ptr<SamplerStage> code_bias(Biases biases);
 std::shared_ptr<SamplerStage> temperature(float divisor);
 std::shared_ptr<SamplerStage> top_k(int count);  // 0 is off
 std::shared_ptr<SamplerStage> top_p(float mass);
-std::shared_ptr<SamplerStage> min_p(float share);
+std::shared_ptr<SamplerStage> min_p(float ratio);
 
 std::vector<double> softmax(const Candidates& candidates);
 

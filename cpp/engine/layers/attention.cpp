@@ -1,11 +1,11 @@
-#include "models/attention.h"
+#include "layers/attention.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "kernels/node.h"
-#include "models/linear.h"
+#include "layers/linear.h"
+#include "runtime/kernel_node.h"
 
 namespace vevo2 {
 
@@ -26,15 +26,15 @@ Rope::Rope(Graph& graph, const Heads& heads, Tensor* positions, float base)
             "RoPE needs heads of even size and a positive base");
     if (!positions || !attention_kernels(graph.device(), heads)) return;
     const int64_t half = heads.size / 2, rows = positions->ne[0];
-    std::vector<float> speeds(half);
-    for (int64_t i = 0; i < half; ++i) speeds[i] = 1 / std::pow(base, float(i) / half);
+    std::vector<float> frequencies(half);
+    for (int64_t i = 0; i < half; ++i) frequencies[i] = 1 / std::pow(base, float(i) / half);
     table_ = graph.kernel_node({GGML_TYPE_F32, heads.size, rows}, {positions}, rows,
                                [=](Tensor* result, int64_t first, int64_t last, int) {
                                    for (int64_t row = first; row < last; ++row) {
                                        float* rotation = row_of(result, row);
                                        for (int64_t i = 0; i < half; ++i) {
                                            const float angle =
-                                               row_of<int32_t>(positions)[row] * speeds[i];
+                                               row_of<int32_t>(positions)[row] * frequencies[i];
                                            rotation[i] = std::cos(angle);
                                            rotation[half + i] = std::sin(angle);
                                        }
@@ -64,17 +64,17 @@ Tensor* stock_attention(Graph& graph, Tensor* queries, Tensor* keys, Tensor* val
     const int64_t width = queries->ne[0] * queries->ne[1], rows = queries->ne[2];
     const float scale = 1 / std::sqrt(float(queries->ne[0]));
     for (Tensor** x : {&queries, &keys, &values}) *x = ggml_permute(context, *x, 0, 2, 1, 3);
-    Tensor* mixed = ggml_flash_attn_ext(context, queries, keys, values, mask, scale, 0, 0);
-    ggml_prec_set_acc(mixed, GGML_PREC_F32);
+    Tensor* attended = ggml_flash_attn_ext(context, queries, keys, values, mask, scale, 0, 0);
+    ggml_prec_set_acc(attended, GGML_PREC_F32);
     // A GPU has flash attention for some head sizes only.
     if (!graph.device().is_gpu() ||
-        (kind == GpuAttention::flash && graph.device().supports(mixed))) {
-        return ggml_reshape_2d(context, mixed, width, rows);
+        (kind == GpuAttention::flash && graph.device().supports(attended))) {
+        return ggml_reshape_2d(context, attended, width, rows);
     }
-    Tensor* shares =
+    Tensor* probs =
         ggml_soft_max_ext(context, stock_product(context, keys, queries), mask, scale, 0);
-    mixed = stock_product(context, ggml_cont(context, ggml_transpose(context, values)), shares);
-    return ggml_cont_2d(context, ggml_permute(context, mixed, 0, 2, 1, 3), width, rows);
+    attended = stock_product(context, ggml_cont(context, ggml_transpose(context, values)), probs);
+    return ggml_cont_2d(context, ggml_permute(context, attended, 0, 2, 1, 3), width, rows);
 }
 
 FullAttention::FullAttention(Graph& graph, const Heads& heads, std::vector<int64_t> lengths,
@@ -105,8 +105,8 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
     const auto work = [qkv, kernels = kernels_, heads = heads_, lengths = lengths_,
                        rotations = rope_.table(), scratch = scratch_, capacity = capacity_](
                           Tensor* result, int64_t first, int64_t last, int thread) {
-        const HeadMemory memory{scratch->type, row_of<std::byte>(scratch, thread), heads.size,
-                                capacity};
+        const HeadCache head_cache{scratch->type, row_of<std::byte>(scratch, thread), heads.size,
+                                   capacity};
         for (int64_t item = first; item < last; ++item) {
             const int64_t part = item % parts, sequence = item / parts % std::ssize(lengths);
             const int64_t head = item / parts / std::ssize(lengths), length = lengths[sequence];
@@ -116,7 +116,7 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
                 const float* later = row_of(qkv, start + std::min(i + max_queries, length - 1));
                 prefetch(later + heads.key_offset(head), heads.size);
                 prefetch(later + heads.value_offset(head), heads.size);
-                kernels->remember(memory, i, row + heads.key_offset(head),
+                kernels->write_kv(head_cache, i, row + heads.key_offset(head),
                                   row_of(rotations, start + i), row + heads.value_offset(head));
             }
             const int64_t tiles = divide_up(length, max_queries);
@@ -131,7 +131,7 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
                                         row_of(rotations, start + i),
                                         row_of(result, start + i) + heads.query_offset(head)};
                 }
-                kernels->attend(memory, length, queries, count);
+                kernels->attend(head_cache, length, queries, count);
             }
         }
     };
@@ -152,9 +152,9 @@ Tensor* FullAttention::on_stock(Tensor* qkv) const {
             return ggml_view_3d(context, x, x->ne[0], x->ne[1], length, x->nb[1], x->nb[2],
                                 start * x->nb[2]);
         };
-        Tensor* mixed = stock_attention(graph_, own(split.queries), own(split.keys),
-                                        own(split.values), nullptr, kind_);
-        joined = joined ? ggml_concat(context, joined, mixed, 1) : mixed;
+        Tensor* attended = stock_attention(graph_, own(split.queries), own(split.keys),
+                                           own(split.values), nullptr, kind_);
+        joined = joined ? ggml_concat(context, joined, attended, 1) : attended;
         start += length;
     }
     return joined;

@@ -1,30 +1,32 @@
 #pragma once
 
-#include "generation/sampler.h"
 #include "runtime/graph.h"
+#include "sampling/sampler.h"
 
 namespace vevo2 {
 
-// One sequence's next decode step, kept on the device so that steps follow without the host.
-struct Feed {
+// The inputs and logits of one sequence's next decode step. They stay on the device, so that the
+// host need not wait between steps.
+struct DecodeState {
     Tensor* token;
     Tensor* position;
     Tensor* mask;    // 0 up to the position, then minus infinity
     Tensor* logits;  // the step's result
 };
 
-// A FixedChain and the draw as graph nodes. Its settings are tensors, so they rebuild nothing.
+// Runs a FixedChain and the draw as a graph. The settings are tensors, so changing them needs no
+// new graph.
 class DeviceSampler {
 public:
     // `speech_ids` gives the token id of each choice. Positions stay under `positions`.
     DeviceSampler(Device& device, std::span<const int32_t> speech_ids, int64_t positions);
 
     bool can_run(const FixedChain& chain) const { return graph_for(chain) != nullptr; }
-    const Feed& feed() const { return feed_; }
+    const DecodeState& state() const { return state_; }
 
     // Takes over a sequence whose last token is at `position`, for at most `draws` draws.
     void begin(Sampler& sampler, const FixedChain& chain, int32_t position, int32_t draws);
-    // Draws from the feed's logits, and leaves the choice in the feed. The host does not wait.
+    // Draws from the state's logits, and writes the token into the state. It does not block.
     void start_draw();
     // Waits for the draws started since the last call.
     std::vector<int32_t> collect();
@@ -39,12 +41,12 @@ private:
     Device& device_;
     int64_t choices_;
     ggml_context_ptr context_;
-    Feed feed_;
-    Tensor *ids_, *factors_, *biases_, *rank_bars_;  // one for each choice
-    Tensor *uniforms_, *drawn_;                      // by position
+    DecodeState state_;
+    Tensor *ids_, *factors_, *biases_, *top_k_mask_;  // one for each choice
+    Tensor *uniforms_, *drawn_;                       // by position
     Tensor *penalty_, *temperature_, *top_p_, *min_p_, *zero_;
     ggml_backend_buffer_ptr buffer_;
-    std::unique_ptr<Graph> narrow_, wide_;  // null where the device lacks an operation
+    std::unique_ptr<Graph> top_k_graph_, full_graph_;  // null where the device lacks an operation
 
     Graph* graph_ = nullptr;
     std::vector<float> final_biases_;                      // once the end tokens are allowed

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "models/linear.h"
+#include "layers/linear.h"
 
 namespace vevo2 {
 
-// Along rows, padded by half the odd kernel size. A row of the weight is [tap][channel].
+// A 1-D convolution over rows, with an odd kernel and "same" padding. A row of the weight is
+// [tap][channel].
 Tensor* convolve(const Scope& scope, Tensor* x, int stride, const LinearOptions& options);
 
 // The ConvNeXt stack of Vocos and of the tokenizers.

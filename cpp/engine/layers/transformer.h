@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/attention.h"
-#include "models/linear.h"
+#include "layers/attention.h"
+#include "layers/linear.h"
 
 namespace vevo2 {
 
@@ -9,20 +9,20 @@ struct BlockOptions {
     Norm attention_norm;
     Norm mlp_norm;
     Activation activation;
-    Tensor* kept_rows = nullptr;  // a last layer goes on with these rows only
+    Tensor* kept_rows = nullptr;  // the only rows that a last layer needs to finish
 };
 
-// The pre-norm block of Qwen2, Whisper and the flow model. `attend` mixes a merged projection.
+// The pre-norm block of Qwen2, Whisper and the flow model. `attend` takes the QKV projection.
 template <class Attend>
 Tensor* transformer_block(const Scope& layer, Tensor* x, const Attend& attend,
                           const BlockOptions& options) {
     Tensor* qkv = layer.expose("qkv", linear(layer["qkv"], x, {.norm = options.attention_norm}));
-    Tensor* mixed = layer.expose("attention", attend(qkv));
+    Tensor* attended = layer.expose("attention", attend(qkv));
     if (options.kept_rows) {
-        mixed = ggml_get_rows(layer, mixed, options.kept_rows);
+        attended = ggml_get_rows(layer, attended, options.kept_rows);
         x = ggml_get_rows(layer, x, options.kept_rows);
     }
-    x = linear(layer["out"], mixed, {.residual = x});
+    x = linear(layer["out"], attended, {.residual = x});
     x = mlp(layer["mlp"], x,
             {.norm = options.mlp_norm, .activation = options.activation, .residual = x});
     return layer.expose("output", x);

@@ -4,7 +4,8 @@
 
 namespace vevo2 {
 
-// A merged projection's row holds all query heads, then all key heads, then all value heads.
+// A row of the fused QKV projection holds all query heads, then all key heads, then all value
+// heads.
 struct Heads {
     int64_t queries;
     int64_t key_values;
@@ -33,13 +34,13 @@ private:
     Tensor* table_ = nullptr;
 };
 
-// For stock ggml: rotated views of a merged projection, each [size, heads, rows].
+// For stock ggml: views of the QKV projection with RoPE applied, each [size, heads, rows].
 struct SplitHeads {
     Tensor *queries, *keys, *values;
     SplitHeads(ggml_context* context, Tensor* qkv, const Heads& heads, const Rope& rope);
 };
 
-// A GPU's flash attention sums the values in f16, whatever it is asked for.
+// A GPU's flash attention always sums the values in f16. f32_sums avoids it, for more precision.
 enum class GpuAttention { flash, f32_sums };
 
 // Takes [size, heads, rows] and gives [size * heads, rows].

@@ -1,34 +1,34 @@
-#include "runtime/turns.h"
+#include "runtime/fair_mutex.h"
 
 #include "runtime/error.h"
 
 namespace vevo2 {
 
-void Turns::refuse_holder() {
-    const std::scoped_lock lock(mutex_);
+void FairMutex::require_not_held() {
+    const std::scoped_lock guard(mutex_);
     require(queue_.empty() || queue_.front() != std::this_thread::get_id(),
             "a callback or a sampler stage must not call the model that runs it");
 }
 
-void Turns::take(const Poll& poll) {
-    refuse_holder();
+void FairMutex::lock(const Poll& poll) {
+    require_not_held();
     const auto self = std::this_thread::get_id();
-    std::unique_lock lock(mutex_);
+    std::unique_lock guard(mutex_);
     queue_.push_back(self);
-    while (!changed_.wait_for(lock, poll_interval, [&] { return queue_.front() == self; })) {
-        lock.unlock();
+    while (!changed_.wait_for(guard, poll_interval, [&] { return queue_.front() == self; })) {
+        guard.unlock();
         try {
             if (poll) poll();
         } catch (...) {
-            give_back();
+            unlock();
             throw;
         }
-        lock.lock();
+        guard.lock();
     }
 }
 
-void Turns::give_back() {
-    const std::scoped_lock lock(mutex_);
+void FairMutex::unlock() {
+    const std::scoped_lock guard(mutex_);
     queue_.remove(std::this_thread::get_id());
     changed_.notify_all();
 }

@@ -9,17 +9,17 @@
 
 namespace vevo2 {
 
-// Asked now and then whether to go on. It throws to stop the work.
+// Called every poll_interval during long work or a wait. It throws to cancel.
 using Poll = std::function<void()>;
 constexpr std::chrono::milliseconds poll_interval{100};
 
-// A lock that is given in the order of asking, and whose queue a thread can leave.
-class Turns {
+// A first-come, first-served mutex, so that no request starves. A waiter can be cancelled.
+class FairMutex {
 public:
-    void take(const Poll& poll);
-    void give_back();
-    // A callback that waited for its own caller's turn would wait for ever.
-    void refuse_holder();
+    void lock(const Poll& poll);
+    void unlock();
+    // Throws if this thread holds the mutex: a callback that called the model again would deadlock.
+    void require_not_held();
 
 private:
     std::mutex mutex_;

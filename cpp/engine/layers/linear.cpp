@@ -1,8 +1,8 @@
-#include "models/linear.h"
+#include "layers/linear.h"
 
 #include <algorithm>
 
-#include "kernels/node.h"
+#include "runtime/kernel_node.h"
 
 namespace vevo2 {
 namespace {
@@ -92,7 +92,7 @@ void require_fit(const Weight& weight, int64_t inputs) {
     require(weight.columns == inputs, "a layer's input has the wrong width");
 }
 
-// Our gated product needs the gate's rows to end on a block.
+// Our SwiGLU kernel needs the gate's rows to fill whole blocks.
 bool runs_on_kernels(const Weight& weight, Activation activation) {
     require(
         !weight.packed || activation != Activation::swiglu || weight.rows % (2 * block_size) == 0,
@@ -104,8 +104,8 @@ bool runs_on_kernels(const Weight& weight, Activation activation) {
 
 Tensor* stock_product(ggml_context* context, Tensor* matrix, Tensor* x) {
     Tensor* product = ggml_mul_mat(context, matrix, x);
-    // Qwen2's sums overflow a GPU's f16 accumulators. bf16 has none, and asking would take CUDA
-    // off its bf16 product.
+    // Qwen2's sums overflow a GPU's f16 accumulators. bf16 already sums in f32, and asking for that
+    // would stop CUDA from using its fast bf16 product.
     if (matrix->type != GGML_TYPE_BF16) ggml_prec_set_acc(product, GGML_PREC_F32);
     return product;
 }
@@ -137,7 +137,8 @@ Tensor* mlp(const Scope& scope, Tensor* x, const LinearOptions& options) {
         down.weight().packed == Packing::i16) {
         return linear(down, linear(up, x, first), second);
     }
-    // The wide hidden layer is rounded as it is made, and never exists as floats.
+    // The first product writes its result already rounded for the second, so the wide hidden layer
+    // is never stored as floats.
     require_fit(up.weight(), x->ne[0]);
     Tensor* operand = operand_node(scope.graph(), *up.weight().packed, x, first.norm);
     Tensor* hidden = product_node(up, operand, first, *down.weight().packed);

@@ -1,4 +1,4 @@
-#include "generation/sampler.h"
+#include "sampling/sampler.h"
 
 #include <algorithm>
 #include <cmath>
@@ -40,21 +40,21 @@ void Sampler::run_chain(std::span<const float> logits) {
 
 std::vector<float> Sampler::probabilities(std::span<const float> logits) {
     run_chain(logits);
-    const std::vector<double> shares = softmax(candidates_);
+    const std::vector<double> probs = softmax(candidates_);
     std::vector<float> all(choices_);
-    for (size_t i = 0; i < shares.size(); ++i) all[candidates_[i].choice] = float(shares[i]);
+    for (size_t i = 0; i < probs.size(); ++i) all[candidates_[i].choice] = float(probs[i]);
     return all;
 }
 
-// The standard fixes the generator's bits, but not what its distributions make of them.
+// std::uniform_real_distribution differs between standard libraries, and a seed must not.
 double Sampler::uniform() { return double(generator_() >> 11) * 0x1p-53; }
 
 int32_t Sampler::draw(std::span<const float> logits) {
     run_chain(logits);
-    const std::vector<double> shares = softmax(candidates_);
+    const std::vector<double> probs = softmax(candidates_);
     double left = uniform();
     size_t index = 0;
-    while (index + 1 < shares.size() && (left -= shares[index]) >= 0) ++index;
+    while (index + 1 < probs.size() && (left -= probs[index]) >= 0) ++index;
     const int32_t choice = candidates_[index].choice;
     ++drawn_;
     for (const auto& stage : options_.chain) stage->accept(choice);
@@ -70,9 +70,9 @@ std::optional<FixedChain> Sampler::fixed_chain() const {
         last = place;
     }
     // The graph cannot report that no candidate is left.
-    const auto barred = std::ranges::count_if(
+    const auto masked = std::ranges::count_if(
         fixed.biases, [](const auto& entry) { return entry.second == -INFINITY; });
-    return barred < codes_ ? std::optional(fixed) : std::nullopt;
+    return masked < codes_ ? std::optional(fixed) : std::nullopt;
 }
 
 }  // namespace vevo2

@@ -1,4 +1,4 @@
-#include "generation/sampler_stages.h"
+#include "sampling/stages.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,14 +14,14 @@ constexpr auto likelier = [](const Candidate& a, const Candidate& b) {
 };
 
 // Keeps a chain of extreme settings from reaching infinity, and from there NaN.
-float bounded(float logit) { return std::clamp(logit, -1e30f, 1e30f); }
+float clamped(float logit) { return std::clamp(logit, -1e30f, 1e30f); }
 
-float peak_of(const Candidates& candidates) {
-    float peak = -INFINITY;
+float max_logit(const Candidates& candidates) {
+    float highest = -INFINITY;
     for (const Candidate& candidate : candidates) {
-        if (candidate.logit > peak) peak = candidate.logit;
+        if (candidate.logit > highest) highest = candidate.logit;
     }
-    return peak;
+    return highest;
 }
 
 // A stage with one setting, which has a field in FixedChain.
@@ -48,7 +48,7 @@ struct RepetitionPenalty : BuiltIn<float, &FixedChain::penalty, FixedChain::pena
     }
     void apply(Candidates& candidates) override {
         for (auto& [choice, logit] : candidates) {
-            if (seen[choice]) logit = bounded(logit > 0 ? logit / setting : logit * setting);
+            if (seen[choice]) logit = clamped(logit > 0 ? logit / setting : logit * setting);
         }
     }
     void accept(int32_t choice) override { seen[choice] = true; }
@@ -77,7 +77,7 @@ struct Temperature : BuiltIn<float, &FixedChain::temperature, FixedChain::temper
 
     void apply(Candidates& candidates) override {
         if (setting == 1) return;
-        for (Candidate& c : candidates) c.logit = bounded(c.logit / setting);
+        for (Candidate& c : candidates) c.logit = clamped(c.logit / setting);
     }
 };
 
@@ -97,9 +97,9 @@ struct TopP : BuiltIn<float, &FixedChain::top_p, FixedChain::p_place> {
     void apply(Candidates& candidates) override {
         if (setting >= 1) return;
         std::ranges::sort(candidates, likelier);
-        const std::vector<double> shares = softmax(candidates);
+        const std::vector<double> probs = softmax(candidates);
         size_t kept = 0;
-        for (double sum = 0; kept < shares.size() && sum < setting;) sum += shares[kept++];
+        for (double sum = 0; kept < probs.size() && sum < setting;) sum += probs[kept++];
         candidates.resize(kept);
     }
 };
@@ -108,8 +108,8 @@ struct MinP : BuiltIn<float, &FixedChain::min_p, FixedChain::min_place> {
     using BuiltIn::BuiltIn;
 
     void apply(Candidates& candidates) override {
-        const float least = peak_of(candidates) + std::log(setting);
-        std::erase_if(candidates, [&](const Candidate& c) { return c.logit < least; });
+        const float threshold = max_logit(candidates) + std::log(setting);
+        std::erase_if(candidates, [&](const Candidate& c) { return c.logit < threshold; });
     }
 };
 
@@ -132,19 +132,19 @@ std::shared_ptr<SamplerStage> temperature(float divisor) {
 }
 std::shared_ptr<SamplerStage> top_k(int count) { return checked<TopK>(count, count >= 0); }
 std::shared_ptr<SamplerStage> top_p(float mass) { return checked<TopP>(mass, mass > 0); }
-std::shared_ptr<SamplerStage> min_p(float share) {
-    return checked<MinP>(share, share >= 0 && share <= 1);
+std::shared_ptr<SamplerStage> min_p(float ratio) {
+    return checked<MinP>(ratio, ratio >= 0 && ratio <= 1);
 }
 
 std::vector<double> softmax(const Candidates& candidates) {
-    const float peak = peak_of(candidates);
-    std::vector<double> shares;
+    const float highest = max_logit(candidates);
+    std::vector<double> probs;
     double total = 0;
     for (const Candidate& candidate : candidates) {
-        total += shares.emplace_back(std::exp(double(candidate.logit) - peak));
+        total += probs.emplace_back(std::exp(double(candidate.logit) - highest));
     }
-    for (double& share : shares) share /= total;
-    return shares;
+    for (double& prob : probs) prob /= total;
+    return probs;
 }
 
 }  // namespace vevo2

@@ -1,5 +1,5 @@
-// Linear layers, with what surrounds them. They run on our kernels where the weights are packed,
-// and on stock ggml elsewhere: the models never know.
+// Linear layers with their norm, activation and residual. They run on our kernels if the weights
+// are packed and on stock ggml otherwise, so a model is written once for both.
 #pragma once
 
 #include "runtime/graph.h"
@@ -27,7 +27,7 @@ struct LinearOptions {
     Activation activation = Activation::none;
     Tensor* gain = nullptr;
     Tensor* residual = nullptr;
-    bool unrounded_input = false;  // at twice the work on a GPU, which rounds inputs to f16
+    bool unrounded_input = false;  // undoes a GPU's rounding to f16, with a second product
 };
 
 // Activations are [channels, rows] throughout.

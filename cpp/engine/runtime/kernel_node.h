@@ -1,4 +1,4 @@
-// What the work of a kernel node uses to reach its tensors.
+// Helpers for the work function of a Graph::kernel_node.
 #pragma once
 
 #include <ggml.h>
@@ -14,7 +14,7 @@ Value* row_of(const ggml_tensor* tensor, int64_t row = 0) {
     return reinterpret_cast<Value*>(static_cast<std::byte*>(tensor->data) + row * tensor->nb[1]);
 }
 
-// For reads a page or more apart, which the processor does not foresee.
+// For reads a page or more apart, which the hardware prefetcher does not follow.
 inline void prefetch([[maybe_unused]] const float* values, [[maybe_unused]] int64_t count) {
 #ifdef __GNUC__
     for (int64_t i = 0; i < count; i += 16) __builtin_prefetch(values + i, 0, 2);
