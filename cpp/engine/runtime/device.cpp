@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #endif
 
-#include <cstdlib>
 #include <utility>
 
 #include "runtime/backends.h"
@@ -38,13 +37,6 @@ void prefer_huge_pages([[maybe_unused]] ggml_backend_buffer_t buffer) {
 #endif
 }
 
-// Debian 12's software driver reads the descriptors that a shader does not use, which ggml leaves
-// pointing at freed buffers. Its name tells only the version of its LLVM.
-bool is_old_lavapipe(const std::string& description) {
-    constexpr std::string_view start = "llvmpipe (LLVM ";
-    return description.starts_with(start) && std::atoi(description.c_str() + start.size()) < 18;
-}
-
 // ggml's threads spin at barriers, so only a large product repays starting them.
 bool is_large_product(const Tensor* node) {
     constexpr int64_t min_multiplications = 1 << 25;
@@ -67,7 +59,6 @@ std::string megabytes(size_t bytes) {
 Device::Device(const std::string& name, int threads, const std::string& kernel_set)
     : device_(find_device(name)),
       is_gpu_(ggml_backend_dev_type(device_) != GGML_BACKEND_DEVICE_TYPE_CPU),
-      reads_stale_descriptors_(is_old_lavapipe(ggml_backend_dev_description(device_))),
       kernels_(is_gpu_ ? nullptr : find_kernels(kernel_set)),
       backend_(ggml_backend_dev_init(device_, nullptr)),
       one_node_context_(new_context(0, ggml_graph_overhead_custom(1, false))),
@@ -177,10 +168,7 @@ void Device::run_in_parallel(int64_t items, const ThreadPool::Work& work) {
     pool_->run(items, work);
 }
 
-void Device::finish() {
-    ggml_backend_synchronize(backend_.get());
-    if (reads_stale_descriptors_) backend_.reset(ggml_backend_dev_init(device_, nullptr));
-}
+void Device::finish() { ggml_backend_synchronize(backend_.get()); }
 
 DeviceLock::DeviceLock(Device& device, DeviceHooks hooks) : device_(device) {
     device.mutex_.lock(hooks.poll);

@@ -77,7 +77,6 @@ private:
 
     ggml_backend_dev_t device_;
     bool is_gpu_;
-    bool reads_stale_descriptors_;
     const Kernels* kernels_;
     int threads_ = 1;
     // Threads start with the first graph, so that an unused device still works after a fork.
