@@ -3,8 +3,9 @@
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from os import SEEK_CUR, fstat
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import gguf
 import numpy as np
@@ -63,28 +64,13 @@ def write_tensors(
         writer.close()
 
 
-class _Reader(gguf.GGUFReader):
-    """Stops at what ours never hold: a chat model's lists take many seconds to parse."""
-
-    def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
-        if raw_type == gguf.GGUFValueType.ARRAY:
-            raise ValueError("its metadata holds a list")
-        return super()._get_field_parts(orig_offs, raw_type)
-
-    def _get_tensor_info_field(self, orig_offs: int) -> gguf.ReaderField:
-        if self._get(orig_offs, np.uint64)[0] > LONGEST_NAME:
-            raise ValueError("a tensor's name is too long")
-        return super()._get_tensor_info_field(orig_offs)
+def _unpack(file: BinaryIO, layout: str) -> tuple[Any, ...]:
+    return struct.unpack(layout, file.read(struct.calcsize(layout)))
 
 
-def _check_start(path: Path) -> None:
+def _refuse_foreign(path: Path, file: BinaryIO) -> None:
     """Names a foreign file by its first bytes, where every writer puts the architecture."""
-    refuse_lfs_pointer(path)
-    start = struct.Struct("<4sIQQQ20sIQ32s")
-    with path.open("rb") as file:
-        magic, version, tensors, keys, _, key, _, length, value = start.unpack(
-            file.read(start.size)
-        )
+    magic, version, _, _, _, key, _, length, value = _unpack(file, "<4sIQQQ20sIQ32s")
     if magic != b"GGUF":
         raise CheckpointError(f"{path} is not a GGUF file, nor a checkpoint's folder")
     if version != GGUF_VERSION:
@@ -95,16 +81,52 @@ def _check_start(path: Path) -> None:
             f"{path} holds a model of architecture {found!r}: `vevo2 export` writes the GGUF "
             "files that vevo2 opens"
         )
+
+
+def _skip_name(file: BinaryIO) -> None:
+    (length,) = _unpack(file, "<Q")
+    if length > LONGEST_NAME:
+        raise ValueError("a name in its header is too long")
+    file.seek(length, SEEK_CUR)
+
+
+def _skip_value(file: BinaryIO) -> None:
+    kind = gguf.GGUFValueType(*_unpack(file, "<I"))
+    if kind == gguf.GGUFValueType.ARRAY:
+        raise ValueError("its metadata holds a list")  # ours never do
+    if kind == gguf.GGUFValueType.STRING:
+        (length,) = _unpack(file, "<Q")
+        if length > fstat(file.fileno()).st_size:
+            raise ValueError("a text in its metadata is longer than the file")
+    else:
+        length = np.dtype(kind.name.lower()).itemsize
+    file.seek(length, SEEK_CUR)
+
+
+def _check_header_sizes(file: BinaryIO) -> None:
+    """GGUFReader trusts each count and length, so a damaged one can cost minutes or gigabytes."""
+    file.seek(0)
+    tensors, keys = _unpack(file, "<8xQQ")
     if tensors > MOST_TENSORS or keys > MOST_KEYS:
         raise ValueError(f"it claims {tensors} tensors and {keys} keys")
+    for _ in range(keys):
+        _skip_name(file)
+        _skip_value(file)
+    for _ in range(tensors):
+        _skip_name(file)
+        (dimensions,) = _unpack(file, "<I")
+        file.seek(8 * dimensions + 4 + 8, SEEK_CUR)  # the shape, the type and the data's offset
 
 
 class TensorFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            _check_start(path)
-            reader = _Reader(path)
+            refuse_lfs_pointer(path)
+            with path.open("rb") as file:
+                _refuse_foreign(path, file)
+                _check_header_sizes(file)
+            reader = gguf.GGUFReader(path)
             self.metadata: Metadata = {
                 key: field.contents() for key, field in reader.fields.items()
             }
