@@ -35,7 +35,9 @@ jobs:
       - run: .ci/install
       - run: vevo2 info --check
       # The other tests use POSIX signals, pipes and permissions, or a browser.
-      - run: pytest tests/test_{ar,binding,devices,export,kernels,parity,sampling,speech,tasks}.py
+      - run: >
+          pytest tests/engine tests/stages tests/checkpoint/test_export.py
+          tests/runtime/test_devices.py tests/tasks/test_{speech,tasks}.py
 
   vulkan:
     runs-on: ubuntu-24.04
