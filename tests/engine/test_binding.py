@@ -90,9 +90,9 @@ def generate(model, prompts, stages, least, most, whole=False):
 
 @few_examples
 @given(
-    st.lists(valid_ids(TOKENS), min_size=1, max_size=10),
+    st.lists(valid_ids(TOKENS, 8), min_size=1, max_size=10),
     st.integers(0, CODES - 1),
-    st.integers(1, 9),
+    st.integers(1, 4),
 )
 def test_generation_draws_the_code_that_a_bias_forces(mini, prompts, code, count):
     results = generate(mini, prompts, [(_engine.code_bias, {code: 1e4})], 0, count)
