@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vevo2.common.report import Report
     from vevo2.model import Model, load
     from vevo2.text.prompt import PromptParts
+    from vevo2.text.transcript import Transcript, Word
     from vevo2.voices.voice import Voice
 
     __version__: str
@@ -45,8 +46,10 @@ __all__ = [
     "OutputError",
     "PromptParts",
     "Report",
+    "Transcript",
     "Vevo2Error",
     "Voice",
+    "Word",
     "load",
     "sampling",
 ]
@@ -58,6 +61,8 @@ _MODULES = {
     "Model": "model",
     "PromptParts": "text.prompt",
     "Report": "common.report",
+    "Transcript": "text.transcript",
+    "Word": "text.transcript",
     "Voice": "voices.voice",
     "load": "model",
 }

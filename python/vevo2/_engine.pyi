@@ -14,6 +14,9 @@ def apply_linear(weights: Weights, x: Floats, activation: str, /) -> Floats: ...
 def encode_whisper(
     weights: Weights, layers: int, heads: int, mel: Floats, frames: int, callbacks: Callbacks, /
 ) -> Floats: ...
+def whisper_alignment(
+    weights: Weights, heads: int, states: Floats, queries: Floats, callbacks: Callbacks, /
+) -> Floats: ...
 def encode_codes(
     weights: Weights,
     halvings: int,
@@ -111,7 +114,7 @@ class Sampler:
     def probabilities(self, logits: Floats, /) -> Floats: ...
     def draw(self, logits: Floats, /) -> int: ...
 
-class Qwen2Config:
+class DecoderConfig:
     def __init__(
         self,
         layers: int,
@@ -121,6 +124,8 @@ class Qwen2Config:
         epsilon: float,
         rope_base: float,
         context: int,
+        audio_positions: int = 0,
+        alignment_heads: _Sequence[tuple[int, int]] = (),
     ) -> None: ...
 
 class GenerationRequest:
@@ -131,11 +136,12 @@ class GenerationRequest:
         max_new_tokens: int,
         whole_vocabulary: bool,
         callbacks: Callbacks,
-        /,
+        audio: Floats | None = None,
     ) -> None: ...
 
 class Generation:
     codes: Codes
+    alignment_queries: Floats
     finished: bool
     ended: bool
     prefilled_tokens: int
@@ -150,7 +156,7 @@ class Generator:
     graphs_built: int
     decode_steps: int
     device_draws: int
-    def __init__(self, weights: Weights, config: Qwen2Config, speech_ids: Codes) -> None: ...
+    def __init__(self, weights: Weights, config: DecoderConfig, speech_ids: Codes) -> None: ...
     def submit(self, requests: _Sequence[GenerationRequest], /) -> list[Sequence]: ...
     def run(self) -> None: ...
     def logits(self, ids: Codes, callbacks: Callbacks, /) -> Floats: ...

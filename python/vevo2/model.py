@@ -20,17 +20,22 @@ from vevo2.options import (
     ArControls,
     CodeControls,
     Controls,
+    ConversionControls,
     GenerationOptions,
     Hooks,
     MelodyControls,
     ProgressCallback,
     SamplingControls,
+    SongControls,
+    SpeechControls,
     TimingControls,
 )
 from vevo2.pipeline import conversion, melody, speech
 from vevo2.pipeline.lifecycle import LoadedModel, storage_for
 from vevo2.pipeline.melody import Score
 from vevo2.pipeline.pipeline import Pipeline, draw_noise
+from vevo2.pipeline.reference import styled
+from vevo2.pipeline.transcription import transcribe
 from vevo2.pipeline.utterances import Utterance, UtteranceDecoder, by_text
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
@@ -38,6 +43,7 @@ from vevo2.runtime.storage import Storage, storage_by_stage
 from vevo2.tasks import synthesize
 from vevo2.tasks.table import TASKS, Input
 from vevo2.text.cleaning import check_text
+from vevo2.text.transcript import Transcript
 from vevo2.voices.voice import Voice, VoiceLike, as_voice
 
 LONGEST_RENDER = 120  # seconds; attention's time grows with the square of the length
@@ -92,7 +98,7 @@ def _plan(
     tune: AudioSource | None,
     job: Job,
 ) -> list[Utterance]:
-    texts, manner = _texts(text), None if style is None else as_voice(style)
+    texts, manner = _texts(text), None if style is None else styled(pipeline, as_voice(style), job)
     if tune is None:
         return speech.plan(pipeline, texts, manner, job)
     if not isinstance(text, str):
@@ -108,7 +114,7 @@ class Model(LoadedModel):
         task = TASKS[name]
         optional = [field.name for field in task.inputs if not field.required]
         job = self._job(controls, task.control_group, *optional)
-        task.check_needs([n for n, value in {**inputs, **controls}.items() if value is not None])
+        task.check_needs({**inputs, **controls})
         read = {field.name: _read_input(field, inputs.get(field.name)) for field in task.inputs}
         chunks = import_module(f"vevo2.tasks.{name}").run(self._pipeline, job, **read)
         return AudioStream(chunks, job.report)
@@ -120,7 +126,7 @@ class Model(LoadedModel):
         voice: VoiceLike | None = None,
         *,
         style: VoiceLike | None = None,
-        **controls: Unpack[Controls],
+        **controls: Unpack[SpeechControls],
     ) -> Audio: ...
     @overload
     def synthesize(
@@ -129,7 +135,7 @@ class Model(LoadedModel):
         voice: VoiceLike | None = None,
         *,
         style: VoiceLike | None = None,
-        **controls: Unpack[Controls],
+        **controls: Unpack[SpeechControls],
     ) -> list[Audio]: ...
     def synthesize(
         self,
@@ -137,10 +143,10 @@ class Model(LoadedModel):
         voice: VoiceLike | None = None,
         *,
         style: VoiceLike | None = None,
-        **controls: Unpack[Controls],
+        **controls: Unpack[SpeechControls],
     ) -> Audio | list[Audio]:
         """Speaks a text of any length. Each of a list of texts comes out as it would alone."""
-        job, texts = self._job(controls, Controls, "voice", "style"), _texts(text)
+        job, texts = self._job(controls, SpeechControls, "voice", "style"), _texts(text)
         voices = as_voice(voice), None if style is None else as_voice(style)
         each = synthesize.run_each(self._pipeline, job, texts, *voices)
         results = [AudioStream(chunks, job.report).join() for chunks in each]
@@ -152,7 +158,7 @@ class Model(LoadedModel):
         voice: VoiceLike | None = None,
         *,
         style: VoiceLike | None = None,
-        **controls: Unpack[Controls],
+        **controls: Unpack[SpeechControls],
     ) -> AudioStream:
         """The samples of synthesize(), a part at a time."""
         return self.run("synthesize", {"text": text, "voice": voice, "style": style}, controls)
@@ -164,9 +170,9 @@ class Model(LoadedModel):
         *,
         text: str | None = None,
         style: VoiceLike | None = None,
-        **controls: Unpack[MelodyControls],
+        **controls: Unpack[ConversionControls],
     ) -> Audio:
-        """Speech or song in another voice. With the source's `text`, in another style as well."""
+        """Speech or song in another voice. With `restyle` or its `text`, in its style too."""
         return self.convert_stream(source, voice, text=text, style=style, **controls).join()
 
     def convert_stream(
@@ -176,7 +182,7 @@ class Model(LoadedModel):
         *,
         text: str | None = None,
         style: VoiceLike | None = None,
-        **controls: Unpack[MelodyControls],
+        **controls: Unpack[ConversionControls],
     ) -> AudioStream:
         """The samples of convert(), a window at a time."""
         inputs = {"source": source, "text": text, "voice": voice, "style": style}
@@ -199,7 +205,7 @@ class Model(LoadedModel):
         source: AudioSource,
         style: VoiceLike,
         *,
-        text: str,
+        text: str | None = None,
         **controls: Unpack[MelodyControls],
     ) -> Audio:
         """The source's words (`text`), melody and voice, in the style of another recording."""
@@ -214,7 +220,7 @@ class Model(LoadedModel):
         voice: VoiceLike | None = None,
         *,
         style: VoiceLike | None = None,
-        **controls: Unpack[MelodyControls],
+        **controls: Unpack[SongControls],
     ) -> Audio:
         """Sings plain, LRC or SRT lyrics to a hummed, sung or played melody."""
         inputs = {"melody": melody, "text": lyrics, "voice": voice, "style": style}
@@ -293,6 +299,13 @@ class Model(LoadedModel):
         mel = pipeline.flow.generate(prompt, checked, start, job)
         return Audio(pipeline.vocoder.decode(mel, job), job.report, at_output_level=False)
 
+    def transcribe(
+        self, audio: AudioSource, language: str | None = None, **hooks: Unpack[Hooks]
+    ) -> Transcript:
+        """The words of a recording of any length, with their times. `language` is a code: "en"."""
+        job = self._job(hooks, Hooks, "language")
+        return transcribe(self._pipeline, read_audio(audio, may_be_silent=True), job, language)
+
     def encode_content_style(self, audio: AudioSource, **hooks: Unpack[Hooks]) -> Codes:
         """12.5 codes a second, for a recording of any length."""
         return conversion.encode(self._pipeline, read_audio(audio), self._job(hooks))
@@ -304,7 +317,9 @@ class Model(LoadedModel):
             raise AudioError(f"{clip.name} is longer than a melody's limit of {LONGEST_RENDER} s")
         return self._pipeline.prosody_codes(clip, self._job(hooks))
 
-    def encode_voice(self, voice: Voice, **hooks: Unpack[Hooks]) -> None:
+    def encode_voice(self, voice: Voice, *, listen: bool = True, **hooks: Unpack[Hooks]) -> None:
         """Computes now what the voice's first use would, so that Voice.save can keep it."""
-        for clip in voice.clip, voice.timbre:
-            self._pipeline.voice_codes(voice, clip, self._job(hooks))
+        job, pipeline = self._job(hooks, Hooks, "listen"), self._pipeline
+        own = styled(pipeline, voice, job) if listen else voice
+        for clip in own.clip, own.timbre:
+            pipeline.voice_codes(own, clip, job)

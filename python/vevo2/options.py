@@ -41,17 +41,20 @@ SamplerLike = EngineSamplerStage | SamplerStage | Callable[["Codes", "Floats"], 
 
 @dataclass(frozen=True)
 class Control:
-    """It takes one of `words`, or a number within `bounds`."""
+    """It takes one of `words`, or a number within `bounds`. With neither, it is a switch."""
 
     help: str = ""
     default: Any = None
     bounds: tuple[float, float] | None = None
     whole: bool = False
     words: tuple[str, ...] = ()
-    needs: str | None = None  # the input without which it means nothing
+
+    @property
+    def is_switch(self) -> bool:
+        return not (self.words or self.bounds)
 
     def refusal(self, name: str, value: object) -> FieldError:
-        choices = list(self.words)
+        choices = ["true", "false"] if self.is_switch else list(self.words)
         if self.bounds:
             kind = "a whole number" if self.whole else "a number"
             choices.append(f"{kind} from {self.bounds[0]} to {self.bounds[1]}")
@@ -59,7 +62,11 @@ class Control:
         return FieldError(name, f"{name} must be {expected}, not {value!r:.80}")
 
     def check(self, name: str, value: Any) -> None:
-        if isinstance(value, str) and value in self.words:
+        if (
+            isinstance(value, bool)
+            if self.is_switch
+            else isinstance(value, str) and value in self.words
+        ):
             return
         number = isinstance(value, Integral if self.whole else Real) and not isinstance(value, bool)
         if not (number and self.bounds and self.bounds[0] <= value <= self.bounds[1]):
@@ -122,7 +129,7 @@ class TimingControls(Controls, total=False):
 
     duration: Annotated[
         float | None,
-        Control("Stretch the melody to this many seconds.", None, (0.01, 100_000), needs="text"),
+        Control("Stretch the melody to this many seconds.", None, (0.01, 100_000)),
     ]
 
 
@@ -140,7 +147,24 @@ class MelodyControls(TimingControls, total=False):
     ]
 
 
-AllControls = MelodyControls
+class SpeechControls(Controls, total=False):
+    """For the tasks that take the voice's style unless they are told not to."""
+
+    no_style: Annotated[
+        bool, Control("Take only the voice's timbre, and do not listen to it.", False)
+    ]
+
+
+class SongControls(MelodyControls, SpeechControls, total=False):
+    pass
+
+
+class ConversionControls(MelodyControls, total=False):
+    restyle: Annotated[bool, Control("Take the voice's style too, with no text typed.", False)]
+
+
+class AllControls(SongControls, ConversionControls, total=False):
+    pass
 
 
 def controls_of(group: type) -> dict[str, Control]:

@@ -142,14 +142,14 @@ def logits_with_sizes(model, sizes, ids, callbacks):
 @given(valid_ids(TOKENS), st.integers(0, 2000))
 def test_the_right_ar_sizes_give_the_models_logits_in_any_context_that_fits(mini, ids, spare):
     config, context = mini.ar.config, len(ids) + spare
-    sizes = _engine.Qwen2Config(*ar_sizes(mini), config.rms_norm_eps, config.rope_theta, context)
+    sizes = _engine.DecoderConfig(*ar_sizes(mini), config.rms_norm_eps, config.rope_theta, context)
     assert np.array_equal(logits_with_sizes(mini, sizes, ids, CALLBACKS), mini.ar.logits(ids))
 
 
 @given(st.data(), mostly(st.just(1e-6), FLOATS), mostly(st.just(1e6), FLOATS), near(64))
 def test_any_ar_sizes(mini, data, epsilon, rope_base, context):
     counts = [data.draw(near(size)) for size in ar_sizes(mini)]
-    sizes = _engine.Qwen2Config(*counts, epsilon, rope_base, context)
+    sizes = _engine.DecoderConfig(*counts, epsilon, rope_base, context)
     finite_or_refused(logits_with_sizes, mini, sizes, [1, 2, 3])
 
 

@@ -43,6 +43,14 @@ void bind_stages(py::module_& module) {
                    }));
                });
 
+    module.def("whisper_alignment", [](const Weights& weights, int heads,
+                                       const Array<float>& states, const Array<float>& queries,
+                                       const PythonCallbacks& callbacks) {
+        const Rows heard = rows_of(states), asked = rows_of(queries);
+        return to_array(on_device(weights.device(), callbacks,
+                                  [&] { return whisper_alignment(weights, heads, heard, asked); }));
+    });
+
     module.def("encode_codes",
                [](const Weights& weights, int halvings, int layers, const Array<float>& chroma,
                   const std::optional<Array<float>>& whisper, const PythonCallbacks& callbacks) {

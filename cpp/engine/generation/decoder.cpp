@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "layers/transformer.h"
+#include "models/qwen2.h"
+#include "models/whisper.h"
 
 namespace vevo2 {
 namespace {
@@ -17,12 +19,44 @@ constexpr size_t max_cached_graphs = 32;
 
 int64_t capacity_for(int64_t length) { return GGML_PAD(length + row_bucket, length_bucket); }
 
-const Qwen2Config& checked(const Qwen2Config& config, const Weights& weights) {
+const DecoderConfig& checked(const DecoderConfig& config, const Weights& weights) {
     checked_heads(weights, config.heads);
-    require(config.layers > 0 && config.epsilon >= 0 &&
+    require(config.layers > 0 && config.epsilon >= 0 && config.rope_base >= 0 &&
+                config.audio_positions >= 0 &&
                 weights.find("layers." + std::to_string(config.layers - 1) + ".qkv.weight"),
-            "the AR model's sizes do not fit its weights");
+            "the decoder's sizes do not fit its weights");
+    if (config.audio_positions > 0) check_whisper_decoder(weights, config);
     return config;
+}
+
+ggml_type cache_type(const Weights& weights) {
+    return layer_storage(weights) == GGML_TYPE_F32 ? GGML_TYPE_F32 : GGML_TYPE_F16;
+}
+
+// Tells each row's slot and position to our kernels, or with a mask to stock ggml.
+void place(const Placement& placement, std::span<const Token> tokens) {
+    std::vector<int32_t> positions, slots;
+    for (const Token& token : tokens) {
+        positions.push_back(token.position);
+        slots.push_back(token.slot);
+    }
+    write(placement.positions, positions);
+    if (placement.slots) write(placement.slots, slots);
+    if (!placement.mask) return;
+    std::vector<ggml_fp16_t> mask(ggml_nelements(placement.mask), ggml_fp32_to_fp16(-INFINITY));
+    for (size_t row = 0; row < tokens.size(); ++row) {
+        std::fill_n(mask.begin() + row * placement.mask->ne[0], positions[row] + 1, 0);
+    }
+    write(placement.mask, mask);
+}
+
+// With no `rope_base` there is no RoPE. With no `visible`, it is for our kernels or only to store.
+Placement new_placement(Graph& graph, const Heads& heads, float rope_base, int64_t rows,
+                        int32_t slot, int64_t visible) {
+    Tensor* positions = graph.input(GGML_TYPE_I32, rows);
+    return {positions, Rope(graph, heads, rope_base > 0 ? positions : nullptr, rope_base),
+            visible ? nullptr : graph.input(GGML_TYPE_I32, rows), slot,
+            visible ? graph.input(GGML_TYPE_F16, visible, rows) : nullptr};
 }
 
 // Calls `run` with each chunk's tokens, and how many of them are not padding.
@@ -47,58 +81,65 @@ void in_chunks(std::span<const int32_t> ids, int32_t slot, int32_t position, Run
 struct Decoder::Pass {
     Shape shape;
     Graph graph;
-    Tensor *ids, *positions, *slots = nullptr, *mask = nullptr, *kept = nullptr, *logits;
+    Tensor *ids, *kept = nullptr;
+    std::optional<Placement> in_text, in_audio;
+    DecoderOutput output;
 
-    Pass(const Shape& shape_, const Weights& weights, const Qwen2Config& config,
-         const KvCache& cache)
-        : shape(shape_), graph(weights) {
-        const Scope net(graph, weights);
+    Pass(const Shape& shape_, const Decoder& decoder) : shape(shape_), graph(*decoder.weights_) {
+        const DecoderConfig& config = decoder.config_;
+        const Scope net(graph, *decoder.weights_);
         const DecodeState* state = shape.state;
         ids = state ? state->token : graph.input(GGML_TYPE_I32, shape.rows);
-        positions = state ? state->position : graph.input(GGML_TYPE_I32, shape.rows);
         if (state) {
-            mask = ggml_view_1d(net, state->mask, shape.visible, 0);
-        } else if (shape.visible) {
-            mask = graph.input(GGML_TYPE_F16, shape.visible, shape.rows);
+            in_text = {state->position,
+                       Rope(graph, config.heads, state->position, config.rope_base), nullptr,
+                       shape.slot, ggml_view_1d(net, state->mask, shape.visible, 0)};
         } else {
-            slots = graph.input(GGML_TYPE_I32, shape.rows);
+            in_text = new_placement(graph, config.heads, config.rope_base, shape.rows, shape.slot,
+                                    shape.visible);
+        }
+        if (config.audio_positions) {
+            const int64_t visible = shape.visible ? capacity_for(config.audio_positions) : 0;
+            in_audio = new_placement(graph, config.heads, 0, shape.rows, shape.slot, visible);
         }
         if (shape.last_row_only) kept = graph.input(GGML_TYPE_I32, 1);
 
-        const Rope rope(graph, config.heads, positions, config.rope_base);
-        const Placement placement{positions, rope, slots, shape.slot, mask};
         const auto attend = [&](int layer, Tensor* qkv) {
-            return cache.attend(graph, layer, qkv, placement);
+            decoder.cache_.store(graph, layer, qkv, *in_text);
+            return decoder.cache_.attend(graph, layer, qkv, *in_text);
         };
-        logits = qwen2(net, config, ids, kept, shape.head, attend);
-        state ? graph.effect(ggml_cpy(net, logits, state->logits)) : void(graph.output(logits));
+        const auto attend_to_audio = [&](int layer, Tensor* queries) {
+            return decoder.audio_cache_.attend(graph, layer, queries, *in_audio);
+        };
+        const DecoderInput input{ids,    in_text->positions, kept, shape.head,
+                                 attend, attend_to_audio};
+        output = in_audio ? whisper_decoder(net, config, input) : qwen2(net, config, input);
+        if (state) {
+            graph.effect(ggml_cpy(net, output.logits, state->logits));
+        } else {
+            graph.output(output.logits);
+        }
+        if (in_audio) graph.output(output.alignment_queries);
         graph.allocate_own_arena();
     }
 
-    void place(std::span<const Token> tokens) {
-        const auto write_field = [&](Tensor* input, int32_t Token::* field) {
-            std::vector<int32_t> values;
-            for (const Token& token : tokens) values.push_back(token.*field);
-            write(input, values);
-        };
-        write_field(ids, &Token::id);
-        write_field(positions, &Token::position);
-        if (slots) return write_field(slots, &Token::slot);
-        std::vector<ggml_fp16_t> causal(ggml_nelements(mask), ggml_fp32_to_fp16(-INFINITY));
-        for (size_t row = 0; row < tokens.size(); ++row) {
-            std::fill_n(causal.begin() + row * shape.visible, tokens[row].position + 1, 0);
-        }
-        write(mask, causal);
+    void feed(std::vector<Token> tokens, int32_t audio_positions) {
+        std::vector<int32_t> values;
+        for (const Token& token : tokens) values.push_back(token.id);
+        write(ids, values);
+        place(*in_text, tokens);
+        if (!in_audio) return;
+        for (Token& token : tokens) token.position = audio_positions - 1;  // each sees all of it
+        place(*in_audio, tokens);
     }
 };
 
-Decoder::Decoder(std::shared_ptr<Weights> weights, const Qwen2Config& config)
+Decoder::Decoder(std::shared_ptr<Weights> weights, const DecoderConfig& config)
     : weights_(std::move(weights)),
       config_(checked(config, *weights_)),
       on_kernels_(attention_kernels(device(), config.heads)),
-      cache_(device(), config,
-             layer_storage(*weights_) == GGML_TYPE_F32 ? GGML_TYPE_F32 : GGML_TYPE_F16,
-             max_batch() + 1) {}
+      cache_(device(), config, cache_type(*weights_), max_batch() + 1),
+      audio_cache_(device(), config, cache_type(*weights_), max_batch()) {}
 
 Decoder::~Decoder() = default;
 
@@ -114,16 +155,38 @@ void Decoder::clear_slot(int32_t slot, int64_t length) {
     cache_.clear_slot(slot, capacity_for(length));
 }
 
-Tensor* Decoder::prefill(std::span<const int32_t> ids, int32_t slot, int32_t position,
-                         OutputHead head) {
-    Tensor* logits = nullptr;
-    in_chunks(ids, slot, position, [&](std::span<const Token> tokens, int64_t count) {
-        logits = run(tokens, count, {std::ssize(tokens), head, true});
-    });
-    return logits;
+void Decoder::store_audio(int32_t slot, Rows states) {
+    audio_cache_.clear_slot(slot, capacity_for(config_.audio_positions));
+    Graph graph(*weights_);
+    const Scope net(graph, *weights_);
+    Tensor* input = graph.input(GGML_TYPE_F32, states.width, states.count());
+    const Placement placement = new_placement(graph, config_.heads, 0, states.count(), slot, 0);
+    for (int i = 0; i < config_.layers; ++i) {
+        audio_cache_.store(graph, i, whisper_audio_keys_values(net, i, input), placement);
+    }
+    graph.allocate();
+    write(input, states.values);
+    std::vector<Token> rows;
+    for (int32_t position : count_from(0, states.count())) rows.push_back({0, slot, position});
+    place(placement, rows);
+    graph.run();
 }
 
-Tensor* Decoder::decode(std::span<const Token> tokens, OutputHead head) {
+// A slot takes 150 MB in Whisper-medium. The first stays, since stock graphs point into it.
+void Decoder::drop_audio(int32_t slot) {
+    if (slot > 0) audio_cache_.free_slot(slot);
+}
+
+DecoderOutput Decoder::prefill(std::span<const int32_t> ids, int32_t slot, int32_t position,
+                               OutputHead head) {
+    DecoderOutput output{};
+    in_chunks(ids, slot, position, [&](std::span<const Token> tokens, int64_t count) {
+        output = run(tokens, count, {std::ssize(tokens), head, true});
+    });
+    return output;
+}
+
+DecoderOutput Decoder::decode(std::span<const Token> tokens, OutputHead head) {
     return run(tokens, std::ssize(tokens), {std::ssize(tokens), head});
 }
 
@@ -134,12 +197,13 @@ void Decoder::start_decode(const DecodeState& state, int32_t position) {
 }
 
 Matrix Decoder::score(std::span<const int32_t> ids) {
+    require(!config_.audio_positions, "Whisper cannot score a text with no audio");
     const int32_t slot = max_batch();
     clear_slot(slot, std::ssize(ids));
     Matrix all{};
     in_chunks(ids, slot, 0, [&](std::span<const Token> tokens, int64_t count) {
         const Shape shape{std::ssize(tokens), OutputHead::vocabulary};
-        const Matrix chunk = read_finite(run(tokens, count, shape), "the AR model");
+        const Matrix chunk = read_finite(run(tokens, count, shape).logits, "the AR model");
         all.width = chunk.width;
         all.values.insert(all.values.end(), chunk.values.begin(),
                           chunk.values.begin() + count * chunk.width);
@@ -151,23 +215,23 @@ void Decoder::drop_watched_graphs() {
     passes_.remove_if([](const Pass& pass) { return pass.shape.watcher != 0; });
 }
 
-Tensor* Decoder::run(std::span<const Token> tokens, int64_t real_rows, Shape shape) {
+DecoderOutput Decoder::run(std::span<const Token> tokens, int64_t real_rows, Shape shape) {
     if (const Watcher* watcher = device().watcher()) shape.watcher = watcher->id;
     if (!on_kernels_) {
         shape.visible = GGML_PAD(tokens.back().position + 1, length_bucket);
         shape.slot = tokens.back().slot;
     }
     Pass& pass = pass_for(shape);
-    pass.place(tokens);
+    pass.feed({tokens.begin(), tokens.end()}, config_.audio_positions);
     if (pass.kept) write(pass.kept, std::array{int32_t(real_rows - 1)});
     pass.graph.run(real_rows);
-    return pass.logits;
+    return pass.output;
 }
 
 Decoder::Pass& Decoder::pass_for(const Shape& shape) {
     // The whole vocabulary's logits for a chunk take up to 170 MB, too much to keep beside others.
     passes_.remove_if([&](const Pass& pass) {
-        return pass.shape.head == OutputHead::vocabulary && pass.logits->ne[1] > 1 &&
+        return pass.shape.head == OutputHead::vocabulary && pass.output.logits->ne[1] > 1 &&
                pass.shape != shape;
     });
     const auto found = std::ranges::find(passes_, shape, &Pass::shape);
@@ -176,7 +240,7 @@ Decoder::Pass& Decoder::pass_for(const Shape& shape) {
     } else {
         device().finish();  // a GPU may still be running a graph that is dropped here
         if (passes_.size() == max_cached_graphs) passes_.pop_back();
-        passes_.emplace_front(shape, *weights_, config_, cache_);
+        passes_.emplace_front(shape, *this);
         ++graphs_built_;
     }
     return passes_.front();

@@ -15,15 +15,15 @@ struct Token {
     int32_t position;
 };
 
-// Qwen2 with its KV cache and its prefill and decode graphs, which are reused across requests.
-// Logits stay on the device, and are valid until the next call.
+// A network with its KV cache and its prefill and decode graphs, which are reused across requests.
+// Outputs stay on the device, and are valid until the next call.
 class Decoder {
 public:
-    Decoder(std::shared_ptr<Weights> weights, const Qwen2Config& config);
+    Decoder(std::shared_ptr<Weights> weights, const DecoderConfig& config);
     ~Decoder();
 
     Device& device() const { return weights_->device(); }
-    const Qwen2Config& config() const { return config_; }
+    const DecoderConfig& config() const { return config_; }
     int graphs_built() const { return graphs_built_; }
     // The most sequences that can be decoded together with each one's result unchanged.
     int32_t max_batch() const;
@@ -33,11 +33,15 @@ public:
     // Makes room for a new sequence of `length` tokens.
     void clear_slot(int32_t slot, int64_t length);
     void copy_slot(int32_t from, int32_t to) { cache_.copy_slot(from, to); }
+    // For Whisper: caches the keys and values of the encoder states that a sequence attends to.
+    void store_audio(int32_t slot, Rows states);
+    void drop_audio(int32_t slot);
 
-    // Continues a sequence from `position`. Gives the logits after the last token.
-    Tensor* prefill(std::span<const int32_t> ids, int32_t slot, int32_t position, OutputHead head);
+    // Continues a sequence from `position`. Gives the output after the last token.
+    DecoderOutput prefill(std::span<const int32_t> ids, int32_t slot, int32_t position,
+                          OutputHead head);
     // Continues several sequences by a token each.
-    Tensor* decode(std::span<const Token> tokens, OutputHead head);
+    DecoderOutput decode(std::span<const Token> tokens, OutputHead head);
     // Continues slot 0 with the token in `state`, which is at `position`. It does not block.
     void start_decode(const DecodeState& state, int32_t position);
     // The whole vocabulary's logits after each token. It has its own slot, so running sequences are
@@ -59,13 +63,13 @@ private:
     };
     struct Pass;
 
-    Tensor* run(std::span<const Token> tokens, int64_t real_rows, Shape shape);
+    DecoderOutput run(std::span<const Token> tokens, int64_t real_rows, Shape shape);
     Pass& pass_for(const Shape& shape);
 
     std::shared_ptr<Weights> weights_;
-    Qwen2Config config_;
+    DecoderConfig config_;
     bool on_kernels_;
-    KvCache cache_;
+    KvCache cache_, audio_cache_;
     std::list<Pass> passes_;  // most recently used first
     std::atomic<int> graphs_built_ = 0;
 };

@@ -38,6 +38,7 @@ struct Generator::Entry {
     int tokens_left;
     OutputHead head;
     bool watched;
+    std::shared_ptr<const Matrix> audio;
     bool on_device = false;
     Token next = {};
     Generation progress = {};
@@ -52,7 +53,7 @@ struct Generator::Entry {
     }
 };
 
-Generator::Generator(std::shared_ptr<Weights> weights, const Qwen2Config& config,
+Generator::Generator(std::shared_ptr<Weights> weights, const DecoderConfig& config,
                      std::vector<int32_t> speech_ids)
     : decoder_(weights, config),
       vocabulary_(std::move(speech_ids), weights->at("embedding.weight").rows),
@@ -81,6 +82,8 @@ std::vector<std::shared_ptr<Sequence>> Generator::submit(
     for (const auto& request : requests) {
         require(request.max_new_tokens > 0, "max_new_tokens must be positive");
         check(request.prompt, request.max_new_tokens);
+        const int64_t states = request.audio ? request.audio->rows().count() : 0;
+        require(states == decoder_.config().audio_positions, "the audio does not fit the decoder");
         group->longest =
             std::max<int64_t>(group->longest, std::ssize(request.prompt) + request.max_new_tokens);
         const int32_t choices = vocabulary_.choices(request.whole_vocabulary);
@@ -90,9 +93,9 @@ std::vector<std::shared_ptr<Sequence>> Generator::submit(
             std::make_shared<Sequence>(Callbacks{std::move(sampler), request.watcher}));
         entries.push_back({sequences.back(), group, request.prompt, request.max_new_tokens,
                            request.whole_vocabulary ? OutputHead::vocabulary : OutputHead::speech,
-                           request.watcher != nullptr});
+                           request.watcher != nullptr, request.audio});
     }
-    if (decoder_.max_batch() > 1) group->prefix = shared_prefix(requests);
+    if (decoder_.max_batch() > 1 && !listens()) group->prefix = shared_prefix(requests);
     const std::scoped_lock lock(mutex_);
     waiting_.splice(waiting_.end(), entries);
     return sequences;
@@ -118,6 +121,7 @@ bool Generator::step(DeviceLock& device_lock) {
     running_.remove_if([&](const Entry& entry) {
         const bool over = entry.progress.finished || entry.sequence->released();
         if (over && entry.watched) decoder_.drop_watched_graphs();
+        if (over) decoder_.drop_audio(entry.next.slot);
         return over;
     });
     if (admit()) {
@@ -191,12 +195,13 @@ int32_t Generator::reuse_prefix(const Entry& entry) {
 void Generator::prefill(Entry& entry) {
     const int32_t slot = entry.next.slot, known = reuse_prefix(entry);
     const auto own = std::span(entry.prompt).subspan(known);
-    Tensor* logits = decoder_.prefill(own, slot, known, entry.head);
+    if (const auto audio = std::move(entry.audio)) decoder_.store_audio(slot, audio->rows());
+    const DecoderOutput output = decoder_.prefill(own, slot, known, entry.head);
     if (entry.group->prefix > 0 && !entry.watched) prefix_in_slot_[slot] = entry.group;
     entry.progress.prefilled_tokens = std::ssize(own);
     entry.next.position = int32_t(entry.prompt.size() - 1);
 
-    if (device().is_gpu() && !entry.is_unbatched()) {
+    if (device().is_gpu() && !entry.is_unbatched() && !listens()) {
         if (!device_sampler_) {
             device_sampler_.emplace(device(), vocabulary_.speech_ids(), decoder_.max_positions());
         }
@@ -208,8 +213,8 @@ void Generator::prefill(Entry& entry) {
             entry.on_device = true;
         });
     }
-    if (!entry.on_device) return draw_on_host(entry, read_finite(logits, "the AR model").values);
-    ggml_backend_tensor_copy(logits, device_sampler_->state().logits);
+    if (!entry.on_device) return draw_on_host({&entry}, output);
+    ggml_backend_tensor_copy(output.logits, device_sampler_->state().logits);
     device_sampler_->start_draw();
     draw_on_device(entry, 0);
 }
@@ -219,11 +224,9 @@ void Generator::decode(const std::vector<Entry*>& entries) {
     if (lead.on_device) return draw_on_device(lead, std::min(device_burst, lead.tokens_left));
     std::vector<Token> tokens;
     for (const Entry* entry : entries) tokens.push_back(entry->next);
-    const Matrix logits = read_finite(decoder_.decode(tokens, lead.head), "the AR model");
+    const DecoderOutput output = decoder_.decode(tokens, lead.head);
     ++decode_steps_;
-    for (size_t i = 0; i < entries.size(); ++i) {
-        draw_on_host(*entries[i], std::span(logits.values).subspan(i * logits.width, logits.width));
-    }
+    draw_on_host(entries, output);
 }
 
 void Generator::draw_on_device(Entry& entry, int steps) {
@@ -238,15 +241,21 @@ void Generator::draw_on_device(Entry& entry, int steps) {
     }
 }
 
-void Generator::draw_on_host(Entry& entry, std::span<const float> logits) {
-    try {
-        entry.sequence->with_callbacks([&](Callbacks& own) {
-            const bool by_id = entry.head == OutputHead::vocabulary;
-            accept(entry, by_id ? own.sampler.draw(vocabulary_.by_choice(logits))
-                                : own.sampler.draw(logits));
-        });
-    } catch (...) {  // one sequence's stage must not end the others
-        entry.fail(std::current_exception());
+void Generator::draw_on_host(const std::vector<Entry*>& entries, const DecoderOutput& output) {
+    const Matrix logits = read_finite(output.logits, listens() ? "Whisper" : "the AR model");
+    const Matrix queries = listens() ? read_finite(output.alignment_queries, "Whisper") : Matrix{};
+    for (size_t i = 0; i < entries.size(); ++i) {
+        Entry& entry = *entries[i];
+        std::ranges::copy(queries.row(i), std::back_inserter(entry.progress.alignment_queries));
+        try {
+            entry.sequence->with_callbacks([&](Callbacks& own) {
+                const bool by_id = entry.head == OutputHead::vocabulary;
+                accept(entry, by_id ? own.sampler.draw(vocabulary_.by_choice(logits.row(i)))
+                                    : own.sampler.draw(logits.row(i)));
+            });
+        } catch (...) {  // one sequence's stage must not end the others
+            entry.fail(std::current_exception());
+        }
     }
 }
 

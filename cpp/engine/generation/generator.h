@@ -10,7 +10,7 @@ namespace vevo2 {
 class Generator {
 public:
     // `speech_ids` gives the token id of each choice of the speech head.
-    Generator(std::shared_ptr<Weights> weights, const Qwen2Config& config,
+    Generator(std::shared_ptr<Weights> weights, const DecoderConfig& config,
               std::vector<int32_t> speech_ids);
     ~Generator();
 
@@ -31,6 +31,7 @@ private:
     struct Entry;
 
     void check(const std::vector<int32_t>& ids, int64_t new_tokens) const;
+    bool listens() const { return decoder_.config().audio_positions > 0; }
     bool has_work();
     bool step(DeviceLock& device_lock);
     bool admit();
@@ -39,7 +40,7 @@ private:
     int32_t reuse_prefix(const Entry& entry);
     void decode(const std::vector<Entry*>& entries);
     void draw_on_device(Entry& entry, int steps);
-    void draw_on_host(Entry& entry, std::span<const float> logits);
+    void draw_on_host(const std::vector<Entry*>& entries, const DecoderOutput& output);
     void accept(Entry& entry, int32_t choice) const;
 
     Decoder decoder_;

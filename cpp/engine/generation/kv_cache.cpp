@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "layers/linear.h"
 #include "runtime/kernel_node.h"
 
 namespace vevo2 {
 
-KvCache::KvCache(const Device& device, const Qwen2Config& config, ggml_type type, int32_t slots)
+KvCache::KvCache(const Device& device, const DecoderConfig& config, ggml_type type, int32_t slots)
     : device_(device),
       heads_(config.heads),
       layers_(config.layers),
@@ -43,28 +44,59 @@ HeadCache KvCache::head_cache(int32_t slot, int layer, int64_t head) const {
     return {type_, data, heads_.size, held.capacity};
 }
 
-Tensor* KvCache::attend(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const {
-    return kernels_ ? on_kernels(graph, layer, qkv, placement)
-                    : on_stock(graph, layer, qkv, placement);
+Tensor* KvCache::stock_rows(Graph& graph, int32_t slot, int layer, int half) const {
+    return slice_rows(graph.context(), slots_[slot].data, (2 * layer + half) * capacity(slot),
+                      capacity(slot));
 }
 
-Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
-                            const Placement& placement) const {
+void KvCache::store(Graph& graph, int layer, Tensor* x, const Placement& placement) const {
+    ggml_context* context = graph.context();
+    const int64_t width = heads_.key_values * heads_.size, keys = x->ne[0] - 2 * width;
     Tensor *slots = placement.slots, *positions = placement.positions;
+    const int64_t rows = x->ne[1];
+    if (!kernels_) {
+        for (int half : {0, 1}) {
+            Tensor* part =
+                head_view(context, x, keys + half * width, heads_.key_values, heads_.size);
+            if (half == 0) part = placement.rope.apply(context, part);
+            part = ggml_view_2d(context, part, width, rows, part->nb[2], 0);
+            graph.effect(ggml_set_rows(context, stock_rows(graph, placement.slot, layer, half),
+                                       part, positions));
+        }
+        return;
+    }
     Tensor* rotations = placement.rope.table();
-    const int64_t rows = qkv->ne[1];
-    const auto store = [=, this](Tensor*, int64_t first, int64_t last, int) {
+    const auto work = [=, this](Tensor*, int64_t first, int64_t last, int) {
         for (int64_t item = first; item < last; ++item) {
             const int64_t head = item / rows, row = item % rows;
-            const float* x = row_of(qkv, row);
+            const float* key = row_of(x, row) + keys + head * heads_.size;
             kernels_->write_kv(head_cache(row_of<int32_t>(slots)[row], layer, head),
-                               row_of<int32_t>(positions)[row], x + heads_.key_offset(head),
-                               row_of(rotations, row), x + heads_.value_offset(head));
+                               row_of<int32_t>(positions)[row], key, row_of(rotations, row),
+                               key + width);
         }
     };
-    Tensor* stored = graph.kernel_node({GGML_TYPE_F32, 16, 1}, {qkv, slots, positions, rotations},
-                                       heads_.key_values * rows, store);
+    graph.effect(graph.kernel_node({GGML_TYPE_F32, 16, 1}, {x, slots, positions, rotations},
+                                   heads_.key_values * rows, work));
+}
 
+Tensor* KvCache::attend(Graph& graph, int layer, Tensor* x, const Placement& placement) const {
+    if (kernels_) return attend_on_kernels(graph, layer, x, placement);
+    ggml_context* context = graph.context();
+    const auto visible = [&](int half) {
+        Tensor* all = stock_rows(graph, placement.slot, layer, half);
+        return ggml_view_3d(context, all, heads_.size, heads_.key_values, placement.mask->ne[0],
+                            heads_.size * all->nb[0], all->nb[1], 0);
+    };
+    Tensor* queries = head_view(context, x, 0, heads_.queries, heads_.size);
+    return stock_attention(graph, placement.rope.apply(context, queries), visible(0), visible(1),
+                           placement.mask);
+}
+
+Tensor* KvCache::attend_on_kernels(Graph& graph, int layer, Tensor* x,
+                                   const Placement& placement) const {
+    Tensor *slots = placement.slots, *positions = placement.positions;
+    Tensor* rotations = placement.rope.table();
+    const int64_t rows = x->ne[1];
     // The query heads that share a key head read it together, unless that leaves threads idle.
     const int64_t group = heads_.queries / heads_.key_values;
     const int64_t spare = graph.device().threads() / (heads_.key_values * rows);
@@ -77,7 +109,7 @@ Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
             int count = 0;
             for (int64_t i = group * part / parts; i < group * (part + 1) / parts; ++i) {
                 const int64_t offset = heads_.query_offset(head * group + i);
-                queries[count++] = {row_of(qkv, row) + offset, row_of(rotations, row),
+                queries[count++] = {row_of(x, row) + offset, row_of(rotations, row),
                                     row_of(result, row) + offset};
             }
             kernels_->attend(head_cache(row_of<int32_t>(slots)[row], layer, head),
@@ -85,26 +117,8 @@ Tensor* KvCache::on_kernels(Graph& graph, int layer, Tensor* qkv,
         }
     };
     return graph.kernel_node({GGML_TYPE_F32, heads_.queries * heads_.size, rows},
-                             {qkv, stored, slots, positions, rotations},
-                             heads_.key_values * rows * parts, mix);
-}
-
-Tensor* KvCache::on_stock(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const {
-    ggml_context* context = graph.context();
-    Tensor* data = slots_[placement.slot].data;
-    const int64_t width = data->ne[0], positions = capacity(placement.slot);
-    const size_t row_bytes = data->nb[1];
-    const auto store = [&](Tensor* x, int half) {
-        Tensor* all = ggml_view_2d(context, data, width, positions, row_bytes,
-                                   (2 * layer + half) * positions * row_bytes);
-        Tensor* rows = ggml_view_2d(context, x, width, x->ne[2], x->nb[2], 0);
-        all = ggml_set_rows(context, all, rows, placement.positions);
-        return ggml_view_3d(context, all, heads_.size, heads_.key_values, placement.mask->ne[0],
-                            heads_.size * data->nb[0], row_bytes, 0);
-    };
-    const SplitHeads split(context, qkv, heads_, placement.rope);
-    return stock_attention(graph, split.queries, store(split.keys, 0), store(split.values, 1),
-                           placement.mask);
+                             {x, slots, positions, rotations}, heads_.key_values * rows * parts,
+                             mix);
 }
 
 }  // namespace vevo2

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "models/qwen2.h"
+#include "models/language_model.h"
 
 namespace vevo2 {
 
-// For each row of a graph, the sequence that it continues and its position in it.
+// For each row of a graph, the sequence that it belongs to and its position in it.
 struct Placement {
     Tensor* positions;
     Rope rope;
@@ -17,15 +17,18 @@ struct Placement {
 // and grows without disturbing the others.
 class KvCache {
 public:
-    KvCache(const Device& device, const Qwen2Config& config, ggml_type type, int32_t slots);
+    KvCache(const Device& device, const DecoderConfig& config, ggml_type type, int32_t slots);
 
     int64_t capacity(int32_t slot) const { return slots_[slot].capacity; }
     // Growing a slot moves its memory, so stock graphs built for that slot must then be dropped.
     void clear_slot(int32_t slot, int64_t capacity);
     void copy_slot(int32_t from, int32_t to);
+    void free_slot(int32_t slot) { slots_[slot] = {}; }
 
-    // Stores each row's key and value, then attends to its sequence up to and including itself.
-    Tensor* attend(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
+    // Stores the keys and the values that end each row of `x`, before any node that is added later.
+    void store(Graph& graph, int layer, Tensor* x, const Placement& placement) const;
+    // The queries that start each row of `x` attend to their sequence, up to the row's position.
+    Tensor* attend(Graph& graph, int layer, Tensor* x, const Placement& placement) const;
 
 private:
     struct Slot {
@@ -36,9 +39,10 @@ private:
     };
 
     void resize(int32_t slot, int64_t capacity);
-    Tensor* on_kernels(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
-    Tensor* on_stock(Graph& graph, int layer, Tensor* qkv, const Placement& placement) const;
+    Tensor* attend_on_kernels(Graph& graph, int layer, Tensor* x, const Placement& placement) const;
     HeadCache head_cache(int32_t slot, int layer, int64_t head) const;
+    // For stock ggml: a layer's keys (half 0) or values (half 1), with a row for each position.
+    Tensor* stock_rows(Graph& graph, int32_t slot, int layer, int half) const;
 
     const Device& device_;
     Heads heads_;

@@ -13,6 +13,7 @@ struct GenerationRequest {
     int max_new_tokens;
     bool whole_vocabulary;
     std::shared_ptr<const Watcher> watcher;
+    std::shared_ptr<const Matrix> audio;  // for Whisper: the encoder's states
 };
 
 // How far a sequence has come.
@@ -22,7 +23,8 @@ struct Generation {
     bool ended = false;            // by an end token, not by the cap
     int64_t prefilled_tokens = 0;  // fewer than the prompt holds where a prefix was shared
     double prefill_seconds = 0;
-    double decode_seconds = 0;  // each step's time is divided among its batch
+    double decode_seconds = 0;             // each step's time is divided among its batch
+    std::vector<float> alignment_queries;  // for Whisper: a row for each draw
 };
 
 // The parts of a request that may call into Python.

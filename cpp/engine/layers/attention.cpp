@@ -48,14 +48,9 @@ Tensor* Rope::apply(ggml_context* context, Tensor* heads) const {
                          GGML_ROPE_TYPE_NEOX, 0, base_, 1, 0, 1, 0, 0);
 }
 
-SplitHeads::SplitHeads(ggml_context* context, Tensor* qkv, const Heads& heads, const Rope& rope) {
-    const auto view = [&](int64_t count, int64_t offset) {
-        return ggml_view_3d(context, qkv, heads.size, count, qkv->ne[1], heads.size * sizeof(float),
-                            qkv->nb[1], offset * sizeof(float));
-    };
-    queries = rope.apply(context, view(heads.queries, heads.query_offset(0)));
-    keys = rope.apply(context, view(heads.key_values, heads.key_offset(0)));
-    values = view(heads.key_values, heads.value_offset(0));
+Tensor* head_view(ggml_context* context, Tensor* x, int64_t column, int64_t count, int64_t size) {
+    return ggml_view_3d(context, x, size, count, x->ne[1], size * sizeof(float), x->nb[1],
+                        column * sizeof(float));
 }
 
 Tensor* stock_attention(Graph& graph, Tensor* queries, Tensor* keys, Tensor* values, Tensor* mask,
@@ -141,8 +136,13 @@ Tensor* FullAttention::on_kernels(Tensor* qkv) const {
 
 Tensor* FullAttention::on_stock(Tensor* qkv) const {
     ggml_context* context = graph_.context();
-    SplitHeads split(context, qkv, heads_, rope_);
-    for (Tensor** x : {&split.keys, &split.values}) {
+    const auto view = [&](int64_t column, int64_t count) {
+        return head_view(context, qkv, column, count, heads_.size);
+    };
+    Tensor* queries = rope_.apply(context, view(0, heads_.queries));
+    Tensor* keys = rope_.apply(context, view(heads_.key_offset(0), heads_.key_values));
+    Tensor* values = view(heads_.value_offset(0), heads_.key_values);
+    for (Tensor** x : {&keys, &values}) {
         if (type_ != GGML_TYPE_F32) *x = ggml_cast(context, *x, type_);
     }
     Tensor* joined = nullptr;
@@ -152,8 +152,8 @@ Tensor* FullAttention::on_stock(Tensor* qkv) const {
             return ggml_view_3d(context, x, x->ne[0], x->ne[1], length, x->nb[1], x->nb[2],
                                 start * x->nb[2]);
         };
-        Tensor* attended = stock_attention(graph_, own(split.queries), own(split.keys),
-                                           own(split.values), nullptr, kind_);
+        Tensor* attended =
+            stock_attention(graph_, own(queries), own(keys), own(values), nullptr, kind_);
         joined = joined ? ggml_concat(context, joined, attended, 1) : attended;
         start += length;
     }

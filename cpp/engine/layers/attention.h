@@ -34,11 +34,8 @@ private:
     Tensor* table_ = nullptr;
 };
 
-// For stock ggml: views of the QKV projection with RoPE applied, each [size, heads, rows].
-struct SplitHeads {
-    Tensor *queries, *keys, *values;
-    SplitHeads(ggml_context* context, Tensor* qkv, const Heads& heads, const Rope& rope);
-};
+// For stock ggml: `count` heads from a column of each row on, as [size, heads, rows].
+Tensor* head_view(ggml_context* context, Tensor* x, int64_t column, int64_t count, int64_t size);
 
 // A GPU's flash attention always sums the values in f16. f32_sums avoids it, for more precision.
 enum class GpuAttention { flash, f32_sums };

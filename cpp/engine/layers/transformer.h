@@ -10,6 +10,7 @@ struct BlockOptions {
     Norm mlp_norm;
     Activation activation;
     Tensor* kept_rows = nullptr;  // the only rows that a last layer needs to finish
+    std::function<Tensor*(Tensor*)> cross_attention = {};  // a residual step before the MLP
 };
 
 // The pre-norm block of Qwen2, Whisper and the flow model. `attend` takes the QKV projection.
@@ -23,6 +24,7 @@ Tensor* transformer_block(const Scope& layer, Tensor* x, const Attend& attend,
         x = ggml_get_rows(layer, x, options.kept_rows);
     }
     x = linear(layer["out"], attended, {.residual = x});
+    if (options.cross_attention) x = options.cross_attention(x);
     x = mlp(layer["mlp"], x,
             {.norm = options.mlp_norm, .activation = options.activation, .residual = x});
     return layer.expose("output", x);

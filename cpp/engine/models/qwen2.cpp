@@ -4,22 +4,22 @@
 
 namespace vevo2 {
 
-Tensor* qwen2(const Scope& net, const Qwen2Config& config, Tensor* tokens, Tensor* kept,
-              OutputHead head, const LayerAttention& attend) {
+DecoderOutput qwen2(const Scope& net, const DecoderConfig& config, const DecoderInput& input) {
     const auto norm = [&](const Scope& scope) {
         return rms_norm(scope.tensor("weight"), config.epsilon);
     };
-    Tensor* x = net.expose("input", ggml_get_rows(net, net["embedding"].tensor("weight"), tokens));
+    Tensor* x =
+        net.expose("input", ggml_get_rows(net, net["embedding"].tensor("weight"), input.tokens));
     for (int i = 0; i < config.layers; ++i) {
         const Scope layer = net.layer(i);
-        x = transformer_block(layer, x, [&](Tensor* qkv) { return attend(i, qkv); },
+        x = transformer_block(layer, x, [&](Tensor* qkv) { return input.attend(i, qkv); },
                               {norm(layer["attention_norm"]), norm(layer["mlp_norm"]),
-                               Activation::swiglu, i + 1 == config.layers ? kept : nullptr});
+                               Activation::swiglu, i + 1 == config.layers ? input.kept : nullptr});
     }
     const char* whole = net["head"].optional("weight") ? "head" : "embedding";
-    x = linear(net[head == OutputHead::speech ? "speech_head" : whole], x,
+    x = linear(net[input.head == OutputHead::speech ? "speech_head" : whole], x,
                {.norm = norm(net["norm"])});
-    return net.expose("logits", x);
+    return {net.expose("logits", x)};
 }
 
 }  // namespace vevo2

@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,21 @@
 
 namespace vevo2 {
 
+// Rows of floats, as they cross the boundary to Python.
+struct Rows {
+    std::span<const float> values;
+    int64_t width;
+    int64_t count() const { return std::ssize(values) / width; }
+};
+
 struct Matrix {
     std::vector<float> values;
     int64_t width;
+
+    Rows rows() const { return {values, width}; }
+    std::span<const float> row(int64_t i) const {
+        return std::span(values).subspan(i * width, width);
+    }
 };
 
 // Receives the intermediate tensors whose names it wants.

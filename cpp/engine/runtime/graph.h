@@ -11,13 +11,6 @@ namespace vevo2 {
 // Called with the units of work done so far. It may throw to stop the stage.
 using Progress = std::function<void(int)>;
 
-// Rows of floats, as they cross the boundary to Python.
-struct Rows {
-    std::span<const float> values;
-    int64_t width;
-    int64_t count() const { return std::ssize(values) / width; }
-};
-
 // Does the items [first, last) of a node. It must not throw.
 using NodeWork = std::function<void(Tensor* result, int64_t first, int64_t last, int thread)>;
 

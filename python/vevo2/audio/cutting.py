@@ -58,7 +58,7 @@ def trimmed(clip: Clip) -> Clip:
     return replace(clip, samples=samples, is_trimmed=True)
 
 
-def _quietest(powers: Floats, first: int, last: int) -> int:
+def quietest(powers: Floats, first: int, last: int) -> int:
     """The code boundary in [first, last] that is deepest in a pause; of equals, the latest."""
     places = np.arange(last - last % FRAMES_PER_CODE, first - 1, -FRAMES_PER_CODE)
     start = max(0, first - PAUSE_FRAMES)
@@ -66,12 +66,12 @@ def _quietest(powers: Floats, first: int, last: int) -> int:
     return int(places[around[places - start].argmin()])
 
 
-def cuts_at_pauses(powers: Floats, longest: int) -> list[int]:
-    """From 0 to the end, at most `longest` apart. With no pause, a cut takes the quietest place."""
+def cuts_at_pauses(powers: Floats, longest: int, slack: float = 1 / 3) -> list[int]:
+    """From 0 to the end, at most `longest` apart, and at the quietest place in the last `slack`."""
     cuts = [0]
     while len(powers) - cuts[-1] > longest:
         last = min(cuts[-1] + longest, len(powers) - SHORTEST_WINDOW)
-        cuts.append(_quietest(powers, last - longest // 3, last))
+        cuts.append(quietest(powers, last - int(slack * longest), last))
     return [*cuts, len(powers)]
 
 
@@ -85,8 +85,8 @@ def best_stretch(clip: Clip, longest: int) -> Clip:
     counts = np.concatenate([[0], np.cumsum(powers > usual / 100)])
     start = int((counts[longest:] - counts[:-longest]).argmax())
     end, slack = start + longest, longest // 5
-    first = _quietest(powers, start, start + slack) if start else 0
-    return clip.between(first, _quietest(powers, end - slack, end - 1))
+    first = quietest(powers, start, start + slack) if start else 0
+    return clip.between(first, quietest(powers, end - slack, end - 1))
 
 
 def faded(samples: Floats) -> Floats:

@@ -47,7 +47,7 @@ def check_duration(seconds: float, name: str) -> None:
         raise AudioError(f"{name} is longer than the limit of {LONGEST_SECONDS // 3600} hours")
 
 
-def checked_clip(samples: Floats, name: str) -> Clip:
+def checked_clip(samples: Floats, name: str, may_be_silent: bool = False) -> Clip:
     if not len(samples):
         raise AudioError(f"{name} holds no samples")
     low, high = float(samples.min()), float(samples.max())
@@ -55,14 +55,14 @@ def checked_clip(samples: Floats, name: str) -> Clip:
         raise AudioError(f"{name} holds NaN or infinite samples")
     if max(-low, high) > LOUDEST:
         raise AudioError(f"{name} has samples of {max(-low, high):.0f}, but full scale is 1")
-    if high - low < SILENCE:
+    if high - low < SILENCE and not may_be_silent:
         raise AudioError(f"{name} is silent")
     if len(samples) < SHORTEST_SECONDS * SAMPLE_RATE:
         raise AudioError(f"{name} is shorter than {SHORTEST_SECONDS} s")
     return Clip(samples, name)
 
 
-def _resampled(blocks: Iterable[Block], name: str, check: Callable[[float], object]) -> Clip:
+def _resampled(blocks: Iterable[Block], check: Callable[[float], object]) -> Floats:
     gathered = bytearray()  # grows in place, where joining a list would hold everything twice
     for (rate, channels), run in groupby(blocks, key=lambda block: (block[1], block[0].shape[1])):
         resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1, quality="HQ")
@@ -70,7 +70,7 @@ def _resampled(blocks: Iterable[Block], name: str, check: Callable[[float], obje
             gathered += (samples if rate == SAMPLE_RATE else resampler.resample_chunk(samples)).data
             check(len(gathered) / 4 / SAMPLE_RATE)
         gathered += resampler.resample_chunk(np.empty(0, np.float32), last=True).data
-    return checked_clip(np.frombuffer(gathered, np.float32), name)
+    return np.frombuffer(gathered, np.float32)
 
 
 def _array_blocks(values: ArrayLike, rate: Any, name: str) -> Iterator[Block]:
@@ -90,7 +90,12 @@ def _array_blocks(values: ArrayLike, rate: Any, name: str) -> Iterator[Block]:
         yield array[start : start + rate].astype(np.float32) / full_scale, rate
 
 
-def read_file(file: BinaryIO, name: str, admit: Callable[[float], object] | None = None) -> Clip:
+def read_file(
+    file: BinaryIO,
+    name: str,
+    admit: Callable[[float], object] | None = None,
+    may_be_silent: bool = False,
+) -> Clip:
     """`name` is only for messages. `admit` is told the seconds stated and read, and may raise."""
     from vevo2.audio.decoding import decode  # FFmpeg is slow to import
 
@@ -101,26 +106,28 @@ def read_file(file: BinaryIO, name: str, admit: Callable[[float], object] | None
 
     if not file.seekable():  # a pipe
         file = io.BytesIO(file.read())
-    return _resampled(decode(file, name, check), name, check)
+    return checked_clip(_resampled(decode(file, name, check), check), name, may_be_silent)
 
 
-def read_audio(source: AudioSource) -> Clip:
+def read_audio(source: AudioSource, may_be_silent: bool = False) -> Clip:
     match source:
         case Clip():
             return source
         case Sampled():
-            return read_audio((source.samples, source.sample_rate))
+            return read_audio((source.samples, source.sample_rate), may_be_silent)
         case (first, second) if isinstance(source, tuple):
             samples, rate = (second, first) if isinstance(first, Real) else (first, second)
             name = "the array"
             check = partial(check_duration, name=name)
-            return _resampled(_array_blocks(samples, rate, name), name, check)
+            return checked_clip(
+                _resampled(_array_blocks(samples, rate, name), check), name, may_be_silent
+            )
         case bytes() | bytearray():
-            return read_file(io.BytesIO(source), "the audio data")
+            return read_file(io.BytesIO(source), "the audio data", None, may_be_silent)
         case str() | os.PathLike():
             try:
                 with user_path(source).open("rb") as file:
-                    return read_file(file, str(source))
+                    return read_file(file, str(source), None, may_be_silent)
             except OSError as error:
                 raise AudioError(f"{source} cannot be read: {one_line(error)}") from error
     raise AudioError(

@@ -93,8 +93,8 @@ class Cluster:
     def open(self) -> None:
         self._call("open")
 
-    def encode(self, voice: Voice) -> Voice:
-        return cast(Voice, self._call("encode", voice))
+    def encode(self, voice: Voice, listen: bool) -> Voice:
+        return cast(Voice, self._call("encode", voice, listen))
 
     def run(self, item: WorkItem) -> Result:
         return cast(Result, self._call("run", item))

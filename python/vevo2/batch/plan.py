@@ -24,9 +24,11 @@ from vevo2.voices import names
 class VoiceFile:
     path: Path
     transcript: str | None
+    stretch: str | None
+    gives_style: bool = False  # so it is listened to, if it has no transcript
 
     def load(self) -> Voice:
-        return Voice(self.path, self.transcript)
+        return Voice(self.path, self.transcript, stretch=self.stretch)
 
 
 @dataclass(frozen=True)
@@ -98,26 +100,32 @@ class Planner:
         except OSError as error:
             raise InputError(f"{path} cannot be read: {one_line(error)}") from error
 
-    def _check_voice(self, name: str, transcript: str | None) -> tuple[VoiceFile, bool] | str:
-        """The file and whether it gives a style, or the problem: many rows may share either."""
+    def _check_voice(
+        self, name: str, transcript: str | None, stretch: str | None
+    ) -> tuple[VoiceFile, bool] | str:
+        """The file and whether it can give a style, or the problem: many rows may share either."""
         try:
-            file = VoiceFile(names.resolve(_slashed(name), self._folder), transcript)
+            file = VoiceFile(names.resolve(_slashed(name), self._folder), transcript, stretch)
             self._checksum(file.path)
-            return file, file.load().transcript is not None
+            voice = file.load()
+            return file, bool(voice.transcript or voice.excerpts)
         except InputError as error:
             return str(error)
 
     def _voices(self, request: TaskRequest, fields: Mapping[str, object]) -> dict[str, VoiceFile]:
         voices = {}
-        # A conversion with words takes its style from the voice, unless it has another.
-        restyles = request.task == "convert" and "text" in fields
+        task = TASKS[request.task]
+        # Which voice must give a style, and whether the voice gives its own where it can.
+        restyles = task.name == "convert" and ("text" in fields or request.controls.get("restyle"))
         styled = "style" if "style" in fields else "voice" if restyles else None
-        for field in TASKS[request.task].inputs_of("voice"):
+        by_default = "no_style" in task.fields and not (styled or request.controls.get("no_style"))
+        for field in task.inputs_of("voice"):
             if name := fields.get(field.name, field.default):
-                found = self._voice(str(name), request.texts.get(field.transcript.name))
+                found = self._voice(str(name), *request.details_of(field))
                 if isinstance(found, str):
                     raise InputError(found)
-                voices[field.name], has_style = found
+                file, has_style = found
+                voices[field.name] = replace(file, gives_style=by_default or field.name == styled)
                 if field.name == styled and not has_style:
                     raise InputError(f"{name} gives a style only with its {field.transcript.name}")
         return voices

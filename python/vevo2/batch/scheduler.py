@@ -21,7 +21,7 @@ class _SharedVoice:
 
     @lazy
     def encoded(self) -> Voice:
-        return self._executor.encode(self._file.load())
+        return self._executor.encode(self._file.load(), self._file.gives_style)
 
 
 class _Voices:

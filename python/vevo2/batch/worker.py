@@ -37,7 +37,7 @@ class Executor(Protocol):
 
     at_once: int
 
-    def encode(self, voice: Voice) -> Voice: ...
+    def encode(self, voice: Voice, listen: bool) -> Voice: ...
     def run(self, item: WorkItem) -> Result: ...
     def cancel(self) -> None: ...
 
@@ -56,8 +56,8 @@ class Worker:
     def open(self) -> None:
         _ = self._model
 
-    def encode(self, voice: Voice) -> Voice:
-        self._model.encode_voice(voice, cancel=self._cancel)
+    def encode(self, voice: Voice, listen: bool) -> Voice:
+        self._model.encode_voice(voice, listen=listen, cancel=self._cancel)
         return voice
 
     def run(self, item: WorkItem) -> Result:

@@ -16,8 +16,7 @@ from vevo2.errors import CheckpointError
 from vevo2.runtime.storage import DEFAULT_STORAGE, STORAGE_TYPES
 
 VERSION_KEY = "vevo2.format_version"
-# A file states the first version that holds it, so that older releases open all that they can.
-FIRST_VERSION, Q8_H_VERSION = VERSIONS = 1, 2
+VERSIONS = 1, 2  # the second adds q8_h and Whisper's decoder
 FILE_KEY, STORAGE_KEY, CHECKSUM_KEY = "vevo2.file.", "vevo2.storage.", "vevo2.checksum"
 WHISPER_PREFIX = "whisper/"
 CODES_FILE = "codes.json"  # what a folder's codes take from files that are not text
@@ -49,8 +48,7 @@ def write_model(
     slots: Sequence[Slot],
     tensors: Iterable[Bytes],
 ) -> None:
-    version = Q8_H_VERSION if "q8_h" in storage.values() else FIRST_VERSION
-    metadata: dict[str, str | int] = {VERSION_KEY: version}
+    metadata: dict[str, str | int] = {VERSION_KEY: max(VERSIONS)}
     metadata |= {STORAGE_KEY + stage: name for stage, name in storage.items()}
     metadata |= {FILE_KEY + name: text for name, text in documents.items()}
     write_tensors(path, metadata | {CHECKSUM_KEY: _checksum(metadata)}, slots, tensors)
@@ -83,6 +81,11 @@ class ExportedModel:
     def document(self, relative: str) -> Document:
         name = self._prefix + relative
         if not isinstance(text := self._file.metadata.get(FILE_KEY + name), str):
+            if self._prefix:
+                raise CheckpointError(
+                    f"{self.path} lacks Whisper's decoder, so it cannot listen: export it again "
+                    "from its checkpoint, or give --whisper DIR"
+                )
             raise CheckpointError(f"{self.path} holds no {name}")
         return Document(f"{self.path} ({name})", text.encode())
 

@@ -30,12 +30,14 @@ def read_text(text: str | None, file: str | None) -> str:
     return text
 
 
-def read_voice(name: str | None, transcript: str | None) -> "Voice | None":
+def read_voice(
+    name: str | None, transcript: str | None, stretch: str | None = None
+) -> "Voice | None":
     from vevo2.voices.voice import Voice
 
-    if name is None and transcript is not None:
-        raise InputError("a transcript was given without its recording")
-    return None if name is None else Voice(name, transcript)
+    if name is None and (transcript, stretch) != (None, None):
+        raise InputError("a transcript or a stretch was given without its recording")
+    return None if name is None else Voice(name, transcript, stretch=stretch)
 
 
 def _read_recording(file: str) -> "Clip":
@@ -59,5 +61,6 @@ def read_inputs(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"the {piped} takes standard input, so give the text in another way")
         inputs["text"] = read_text(text, file)
     for field in task.inputs_of("voice"):
-        inputs[field.name] = read_voice(given[field.name], given[field.transcript.name])
+        details = given[field.transcript.name], given[field.stretch.name]
+        inputs[field.name] = read_voice(given[field.name], *details)
     return inputs | {name: _read_recording(given[name]) for name in recordings}

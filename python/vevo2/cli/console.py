@@ -13,12 +13,15 @@ from vevo2.options import ProgressCallback
 
 if TYPE_CHECKING:
     from vevo2 import Report, Voice
+    from vevo2.common.report import Heard
 
 LABELS = {
     "load": "Loading",
     "features": "Listening",
     "whisper": "Listening",
+    "transcribe": "Listening",
     "codes": "Listening",
+    "windows": "Windows",
     "ar": "Generating codes",
     "flow": "Rendering",
     "vocoder": "Rendering",
@@ -53,8 +56,9 @@ def progress_bars() -> Iterator[ProgressCallback | None]:
         nonlocal current
         if stage == "download":  # which draws a bar of its own
             bars.stop()
-        elif stage == "parts":
-            bars.update(whole, completed=done, total=total, visible=total != 1)
+        elif stage in ("parts", "windows"):
+            label = LABELS[stage]
+            bars.update(whole, description=label, completed=done, total=total, visible=total != 1)
         elif done:
             bars.update(current, completed=done)
         else:
@@ -88,3 +92,7 @@ def warn_if_demo(model_name: str | None, voice: "Voice") -> None:
 def report_fields(report: "Report", started: float) -> dict[str, object]:
     seconds = report.seconds | {"total": time.perf_counter() - started}
     return asdict(report) | {"seconds": {stage: round(s, 4) for stage, s in seconds.items()}}
+
+
+def say_heard(heard: "Heard") -> None:
+    say(f"Heard in {heard.name}, from {heard.start:.1f} to {heard.end:.1f} s: {heard.text}")

@@ -82,6 +82,8 @@ def _number_or_word(typed: str) -> float | str:
 
 
 def _control_flag(name: str, control: Control) -> Parameter:
+    if control.is_switch:
+        return flag(name, bool, Option(f"--{name.replace('_', '-')}", help=control.help), False)
     if not control.words:
         return flag(
             name, int if control.whole else float, Option(help=control.help), control.default

@@ -51,7 +51,7 @@ def export(
     ],
     loading: ModelFlags,
 ) -> None:
-    """Write the whole model, with Whisper's encoder, as one GGUF file for use offline."""
+    """Write the whole model, with Whisper, as one GGUF file for use offline."""
     from vevo2.checkpoint.sources import LICENCES
 
     model = loading.load()

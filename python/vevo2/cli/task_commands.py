@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from vevo2.cli.arguments import read_inputs
-from vevo2.cli.console import progress_bars, report_fields, say, warn_if_demo
+from vevo2.cli.console import progress_bars, report_fields, say, say_heard, warn_if_demo
 from vevo2.cli.flags import FlagGroup, Json, ModelFlags, TextFile, control_flags, flag
 from vevo2.errors import OutputError, one_line
 from vevo2.options import check_controls
@@ -28,7 +28,7 @@ Output = Annotated[
         help=".wav, .flac, .mp3, .opus, .aac or .pcm; - streams WAV.",
     ),
 ]
-METAVARS = {"text": "TEXT", "transcript": "TEXT", "recording": "FILE", "voice": "FILE|NAME"}
+METAVARS = {"text": "TEXT", "voice_detail": "TEXT", "recording": "FILE", "voice": "FILE|NAME"}
 PITCH_RULES = {"key": " to keep the song's key", "voice": " to match the voice"}
 
 
@@ -113,6 +113,8 @@ def command_for(task: Task) -> Callable[..., None]:
             fields = {"output": output, "audio_seconds": seconds} | report_fields(report, started)
             print(json.dumps(fields), file=sys.stderr if output == "-" else sys.stdout)
         else:
+            for heard in report.heard:
+                say_heard(heard)
             timing = f"{seconds:.1f} s of audio in {time.perf_counter() - started:.1f} s"
             shifts = _shifts(report) if "pitch_shift" in task.fields else ""
             say(f"{output}: {timing}, seed {report.seed}{shifts}")

@@ -7,6 +7,16 @@ from typing import Literal
 PitchRule = Literal["key", "voice"]
 
 
+@dataclass(frozen=True)
+class Heard:
+    """A stretch of a recording that came with no transcript, and the words that were used."""
+
+    name: str
+    start: float  # seconds
+    end: float
+    text: str
+
+
 @dataclass
 class Report:
     seed: int
@@ -18,6 +28,7 @@ class Report:
     style_pitch_shift: float = 0
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
     pitch_rule: PitchRule | None = None  # None: the caller chose the shift, or the task has none
+    heard: list[Heard] = field(default_factory=list)
 
     def add_time(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0) + seconds

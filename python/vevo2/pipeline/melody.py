@@ -12,17 +12,22 @@ from vevo2.audio.level import TARGET_RMS, gain_for, speech_levelled, speech_rms
 from vevo2.audio.reading import SHORTEST_SECONDS
 from vevo2.audio.units import FRAME_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.common.arrays import Floats
+from vevo2.common.report import Heard
 from vevo2.errors import InputError
 from vevo2.options import PitchShift, check_range
 from vevo2.pipeline.pipeline import Pipeline, shift_toward
 from vevo2.pipeline.speech import styled_prompt
+from vevo2.pipeline.transcription import transcribe
 from vevo2.pipeline.utterances import Utterance, UtteranceDecoder
 from vevo2.runtime.job import Job
 from vevo2.text.cleaning import clean
 from vevo2.text.lyrics import TimedLine, timed_lines
 from vevo2.text.splitting import speaking_seconds
+from vevo2.text.subtitles import cues
+from vevo2.text.transcript import text_of
 from vevo2.voices.voice import Voice, check_fit
 
+SHORTEST_LINE = 1.0  # seconds, of those that are cut from a transcript
 MOST_STRETCH = 4
 LONGEST_WORDS = 1.5 * WINDOW_SECONDS  # at an ordinary pace; a fast talker fits this in a window
 
@@ -38,28 +43,22 @@ class Score:
     """Words set to a melody, checked before any model is loaded."""
 
     def __init__(
-        self, text: str, melody: Clip, pitch_shift: PitchShift, duration: float | None
+        self,
+        text: str | list[TimedLine],
+        melody: Clip,
+        pitch_shift: PitchShift,
+        duration: float | None,
     ) -> None:
         self.melody, self.pitch_shift, self.stretch = melody, pitch_shift, 1.0
         if duration is not None:
             shortest, longest = melody.seconds / MOST_STRETCH, melody.seconds * MOST_STRETCH
             check_range("duration", duration, round(shortest, 2), round(longest, 2))
             self.stretch = duration / melody.seconds
-        timed = timed_lines(text)
+        timed = timed_lines(text) if isinstance(text, str) else text
         self.is_timed = timed is not None
-        self.lines = [self._cut(x) for x in timed] if timed else [Line(clean(text), melody, 0)]
+        self.lines = [self._cut(x) for x in timed] if timed else [Line(clean(str(text)), melody, 0)]
         for line in self.lines:
             self._check_length(line)
-
-    @classmethod
-    def of_own_words(
-        cls, text: str, source: Clip, pitch_shift: PitchShift, duration: float | None
-    ) -> "Score":
-        """For a text that is the recording's transcript, and so must fit it."""
-        score = cls(text, source, pitch_shift, duration)
-        if not score.is_timed:
-            check_fit(text, source)
-        return score
 
     def levels(self) -> list[float]:
         """Each line's RMS: as loud beside the others as its melody is."""
@@ -92,6 +91,29 @@ class Score:
         else:
             advice = "give timed lyrics (LRC or SRT), which are sung line by line"
         raise InputError(f"{subject} will not fit one pass of {WINDOW_SECONDS} s: {advice}")
+
+
+def score_of_source(
+    pipeline: Pipeline, source: Clip, text: str | None, pitch_shift: PitchShift, job: Job
+) -> Score:
+    """A recording with its own words, which are heard in it if they were not typed."""
+    duration = job.controls["duration"]
+    if text is not None:
+        score = Score(text, source, pitch_shift, duration)
+        if not score.is_timed:
+            check_fit(text, source)
+        return score
+    heard = transcribe(pipeline, source, job)
+    if not heard.words:
+        raise InputError(f"no words were heard in {source.name}: give its text")
+    job.report.heard.append(Heard(source.name, 0, round(source.seconds, 2), heard.text))
+    if max(source.seconds, duration or 0) <= WINDOW_SECONDS:
+        return Score(heard.text, source, pitch_shift, duration)
+    lines = [
+        TimedLine(text=text_of(c), start=c[0].start, end=c[-1].end)
+        for c in cues(heard, SHORTEST_LINE)
+    ]
+    return Score(lines, source, pitch_shift, duration)
 
 
 def plan(

@@ -25,6 +25,7 @@ from vevo2.stages.flow import Flow, FlowPrompt
 from vevo2.stages.tokenizers import ContentStyleTokenizer, ProsodyTokenizer
 from vevo2.stages.vocoder import Vocoder
 from vevo2.stages.whisper import Whisper
+from vevo2.stages.whisper_decoder import WhisperDecoder
 from vevo2.voices import stored_codes
 from vevo2.voices.voice import Voice
 
@@ -36,6 +37,11 @@ log = logging.getLogger("vevo2")
 
 def _tokenizer_storage(storage: Mapping[str, str]) -> str:
     return "f32" if storage["whisper"] == "f32" else "f16"
+
+
+def _decoder_storage(storage: Mapping[str, str]) -> str:
+    """Each token reads all of the decoder's weights, so their size sets its speed."""
+    return storage["whisper"] if storage["whisper"] in ("f32", "q4_0") else "q8_h"
 
 
 class Pipeline:
@@ -58,11 +64,20 @@ class Pipeline:
         width = self.content_style.whisper_width
         return Whisper(self._whisper_source, self.ar.device, self.storage["whisper"], width)
 
+    @lazy
+    def whisper_decoder(self) -> WhisperDecoder:
+        return WhisperDecoder(self.whisper.source, self.ar.device, _decoder_storage(self.storage))
+
+    @property
+    def listener_name(self) -> str:
+        """Equal for two pipelines that would hear the same words."""
+        return f"{self.whisper.source.name} {self.storage['whisper']} {self.ar.device.name}"
+
     @property
     def stages(self) -> list[Stage]:
-        """Whisper is among them once it has been asked for."""
+        """Whisper's two are among them once they have been asked for."""
         known = [self.ar, self.content_style, self.prosody, self.flow, self.vocoder]
-        return [*known, self.whisper] if "whisper" in vars(self) else known
+        return known + [vars(self)[n] for n in ("whisper", "whisper_decoder") if n in vars(self)]
 
     def check_codebooks(self) -> None:
         count = len(self.ar.tokenizer.content_style_ids)
@@ -94,6 +109,9 @@ class Pipeline:
         new.vocoder = self.vocoder.moved(device, storage["vocoder"])
         if "whisper" in vars(new):
             vars(new)["whisper"] = new.whisper.moved(device, storage["whisper"])
+        if "whisper_decoder" in vars(new):
+            decoder = new.whisper_decoder.moved(device, _decoder_storage(storage))
+            vars(new)["whisper_decoder"] = decoder
         if (device, storage["whisper"]) != (self.ar.device, self.storage["whisper"]):
             new._cached_codes = {}
         for before, after in zip(self.stages, new.stages, strict=False):
@@ -118,15 +136,21 @@ class Pipeline:
         return codes.copy()
 
     def content_style_codes(
-        self, clip: Clip, job: Job, shift: float = 0, tuning: float | None = None
+        self,
+        clip: Clip,
+        job: Job,
+        shift: float = 0,
+        tuning: float | None = None,
+        states: Floats | None = None,
     ) -> Codes:
-        """For a clip that fits Whisper's window."""
+        """For a clip that fits Whisper's window. `states` are the encoder's, if they are known."""
         assert clip.seconds <= WINDOW_SECONDS
 
         def encode() -> Codes:
             with job.stage("features"):
                 pitches = chroma.chromagram(pitch.shifted(clip.samples, shift), tuning)
-            return self.content_style.encode(pitches, self.whisper.encode(clip.samples, job), job)
+            heard = self.whisper.encode(clip.samples, job) if states is None else states
+            return self.content_style.encode(pitches, heard[: clip.frames], job)
 
         return self._cached((clip.digest, shift, tuning), encode)
 

@@ -10,7 +10,6 @@ from vevo2.audio.envelope import frame_powers
 from vevo2.audio.level import speech_levelled
 from vevo2.audio.units import CODE_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.common.arrays import Codes, Floats
-from vevo2.errors import InputError
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.pipeline.utterances import Utterance
 from vevo2.runtime.job import Job
@@ -21,15 +20,6 @@ from vevo2.voices.voice import Voice
 
 LONGEST_PART, SHORTEST_PART = 13.0, 5.0  # seconds, at an ordinary pace
 SLOW_SPEAKER = 1.5  # times that length
-
-
-def checked_style(style: Voice) -> Voice:
-    if style.transcript is None:
-        raise InputError(
-            f"{style.clip.name} can give a style only with its transcript, "
-            f"and if it is no longer than {WINDOW_SECONDS} s"
-        )
-    return style
 
 
 def styled_prompt(

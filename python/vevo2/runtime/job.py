@@ -16,7 +16,7 @@ from vevo2.common.report import Report
 from vevo2.errors import CancelledError, InputError
 from vevo2.options import DEFAULTS, AllControls, GenerationOptions, Watch, check_controls
 
-STAGES = "ar", "whisper", "content_style", "prosody", "flow", "vocoder"
+STAGES = "ar", "whisper", "transcribe", "content_style", "prosody", "flow", "vocoder"
 
 
 def _checked_watch(watch: Watch | None) -> Watch:

@@ -113,8 +113,7 @@ class Rendering:
         request = self._request
         inputs: dict[str, object] = dict(request.texts)
         for field, source in self._voices.items():
-            transcript = request.texts.get(field.transcript.name)
-            inputs[field.name] = uploads.voice(field.name, source, transcript)
+            inputs[field.name] = uploads.voice(field.name, source, *request.details_of(field))
         inputs |= {name: uploads.recording(name, file) for name, file in self._uploads.items()}
         hooks = {"progress": progress, "cancel": cancel}
         stream = self._model.run(request.task, inputs, request.controls | hooks)

@@ -37,25 +37,29 @@ def voice_source(field: str, value: object) -> Upload | Path:
 
 
 @lru_cache(VOICES_KEPT)
-def _shared_voice(path: Path, transcript: str | None, _version: object) -> Voice:
+def _shared_voice(
+    path: Path, transcript: str | None, stretch: str | None, _version: object
+) -> Voice:
     """Requests share one object, which keeps its codes."""
-    return Voice(path, transcript)
+    return Voice(path, transcript, stretch=stretch)
 
 
-def voice(field: str, source: Upload | Path, transcript: str | None) -> Voice:
+def voice(
+    field: str, source: Upload | Path, transcript: str | None, stretch: str | None = None
+) -> Voice:
     with for_field(field):
         if isinstance(source, Upload):
             clip = recording(field, source)
-            made = Voice(clip, transcript)
+            made = Voice(clip, transcript, stretch=stretch)
             if transcript and made.transcript is None:  # Voice only logs it
                 raise InputError(
                     f"{clip.name} is longer than {WINDOW_SECONDS} s, so its transcript cannot be "
                     "used: shorten it, or leave the transcript out"
                 )
-            source.allowance.keep(made.clip.seconds)
+            source.allowance.keep(made.clip.seconds + sum(e.clip.seconds for e in made.excerpts))
             return made
         try:
             state = source.stat()
         except FileNotFoundError:
             raise FieldError(field, f"the voice {source.stem} has been removed") from None
-        return _shared_voice(source, transcript, (state.st_ino, state.st_ctime_ns))
+        return _shared_voice(source, transcript, stretch, (state.st_ino, state.st_ctime_ns))

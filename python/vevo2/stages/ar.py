@@ -20,9 +20,8 @@ from vevo2.options import ArControls, GenerationOptions, Hooks, check_keywords, 
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
 from vevo2.sampling import ChainContext, chain_of, for_one_sequence
-from vevo2.stages.base import Stage
 from vevo2.stages.qwen2 import ArConfig, qwen2_entries
-from vevo2.stages.token_loop import TokenLoop
+from vevo2.stages.token_loop import TokenStage
 from vevo2.text.prompt import PromptParts, build_prompt
 from vevo2.text.tokenizer import TextTokenizer
 
@@ -36,17 +35,15 @@ class ArRequest:
     cap: int | None  # None: the default
 
 
-class ArRuntime(Stage):
+class ArRuntime(TokenStage):
     name = "ar"
     weights_file = f"{layout.AR}/model.safetensors"
-    precise = True  # decoding waits for memory, so this costs little
     last_prompt_tokens = 0  # the length of the latest prompt
 
     def __init__(self, source: Source, device: Device, storage: str) -> None:
         super().__init__(source, device, storage)
         self.config = ArConfig.read(Config.read(source.document(layout.AR_CONFIG)))
         self.context = self.config.max_position_embeddings  # for a prompt and its new tokens
-        self._loop = SharedLoad[TokenLoop]()
 
     @lazy
     def repetition_penalty(self) -> float:
@@ -72,12 +69,6 @@ class ArRuntime(Stage):
     def entries(self) -> Entries:
         return qwen2_entries(self.config, self.tokenizer.speech_ids)
 
-    def moved(self, device: Device, storage: str) -> Self:
-        twin = super().moved(device, storage)
-        if twin is not self:
-            twin._loop = SharedLoad()
-        return twin
-
     def with_context(self, context: int | None) -> Self:
         """Itself if nothing changes, or else a twin with the same weights and no KV cache yet."""
         if context is not None:
@@ -88,29 +79,18 @@ class ArRuntime(Stage):
         twin.context, twin._loop = context, SharedLoad()
         return twin
 
-    def close(self) -> None:
-        loop = self._loop.value
-        self._loop.close()
-        super().close()
-        if loop:
-            loop.join()
-
-    def loop(self, job: Job) -> TokenLoop:
-        def make() -> TokenLoop:
-            config = self.config
-            sizes = _engine.Qwen2Config(
-                layers=config.num_hidden_layers,
-                heads=config.num_attention_heads,
-                kv_heads=config.num_key_value_heads,
-                head_size=config.head_dim,
-                epsilon=config.rms_norm_eps,
-                rope_base=config.rope_theta,
-                context=self.context,
-            )
-            return TokenLoop(_engine.Generator(self.load(job), sizes, self.tokenizer.speech_ids))
-
-        self.device.claim()
-        return self._loop.get(make, job.check)
+    def generator(self, job: Job) -> _engine.Generator:
+        config = self.config
+        sizes = _engine.DecoderConfig(
+            layers=config.num_hidden_layers,
+            heads=config.num_attention_heads,
+            kv_heads=config.num_key_value_heads,
+            head_size=config.head_dim,
+            epsilon=config.rms_norm_eps,
+            rope_base=config.rope_theta,
+            context=self.context,
+        )
+        return _engine.Generator(self.load(job), sizes, self.tokenizer.speech_ids)
 
     def prompt_ids(self, parts: PromptParts) -> list[int]:
         if not isinstance(parts, PromptParts):
@@ -161,14 +141,14 @@ class ArRuntime(Stage):
     def run(self, requests: Sequence[ArRequest], job: Job) -> list[_engine.Generation]:
         """Decodes the requests together, and with those of other threads."""
         checked = [self._for_engine(request, job) for request in requests]
-        return self.loop(job).run(checked, job)
+        return [_counted(result, job) for result in self.loop(job).run(checked, job)]
 
     def stream(self, request: ArRequest, job: Job) -> Generator[int, None, _engine.Generation]:
         checked, known = self._for_engine(request, job), 0
         for result in self.loop(job).stream(checked, job):
             yield from result.codes[known:].tolist()
             known = len(result.codes)
-        return result
+        return _counted(result, job)
 
     def _for_engine(self, request: ArRequest, job: Job) -> _engine.GenerationRequest:
         options, room = job.options, self.context - len(request.prompt)
@@ -188,6 +168,14 @@ class ArRuntime(Stage):
         return _engine.GenerationRequest(
             request.prompt, sampling, cap, whole, job.callbacks(self.name)
         )
+
+
+def _counted(result: _engine.Generation, job: Job) -> _engine.Generation:
+    job.report.add_time("ar_prefill", result.prefill_seconds)
+    job.report.add_time("ar_decode", result.decode_seconds)
+    job.report.prompt_tokens += result.prefilled_tokens
+    job.report.new_tokens += len(result.codes)
+    return result
 
 
 def _check_ended(result: _engine.Generation, job: Job) -> None:

@@ -2,31 +2,36 @@
 
 import sys
 import threading
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Self
 from weakref import WeakSet
 
 from vevo2 import _engine
-from vevo2.common.lazy import POLL_SECONDS
+from vevo2.checkpoint.sources import Source
+from vevo2.common.lazy import POLL_SECONDS, SharedLoad
+from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
+from vevo2.stages.base import Stage
 
 LONGEST_JOIN = 1  # seconds; a loop that others still wait for frees itself when it ends
 
 
 class TokenLoop:
-    def __init__(self, generator: _engine.Generator) -> None:
-        self.generator = generator
+    def __init__(self, generator: _engine.Generator, stage: str) -> None:
+        self.generator, self._stage = generator, stage
         self._threads = WeakSet[threading.Thread]()
 
     @contextmanager
     def _started(
         self, requests: Sequence[_engine.GenerationRequest], job: Job
     ) -> Iterator[list[_engine.Sequence]]:
-        job.notify("ar", 0)
+        job.notify(self._stage, 0)
         sequences = self.generator.submit(requests)
         try:
             # It is a daemon only if the request's own thread is, and is then stopped with it.
-            thread = threading.Thread(target=self.generator.run, name="vevo2-ar")
+            thread = threading.Thread(target=self.generator.run, name=f"vevo2-{self._stage}")
             thread.start()
             self._threads.add(thread)
             yield sequences
@@ -43,9 +48,7 @@ class TokenLoop:
                 while not finished:
                     finished = awaited.wait(sys.maxsize, POLL_SECONDS).finished
                     results = [sequence.wait(0, 0) for sequence in sequences]
-                    _notify(job, sum(len(result.codes) for result in results))
-        for result in results:
-            _account(job, result)
+                    self._notify(job, sum(len(result.codes) for result in results))
         return results
 
     def stream(self, request: _engine.GenerationRequest, job: Job) -> Iterator[_engine.Generation]:
@@ -54,25 +57,46 @@ class TokenLoop:
             known = 0
             while not (result := sequence.wait(known + 1, POLL_SECONDS)).finished:
                 known = len(result.codes)
-                _notify(job, known)
+                self._notify(job, known)
                 yield result
-        _account(job, result)
-        _notify(job, len(result.codes))
+        self._notify(job, len(result.codes))
         yield result
 
     def join(self) -> None:
         for thread in set(self._threads) - {threading.current_thread()}:
             thread.join(LONGEST_JOIN)
 
+    def _notify(self, job: Job, tokens: int) -> None:
+        job.check()
+        if tokens:  # 0 announces a stage
+            job.notify(self._stage, tokens)
 
-def _notify(job: Job, codes: int) -> None:
-    job.check()
-    if codes:  # 0 announces a stage
-        job.notify("ar", codes)
 
+class TokenStage(Stage):
+    """A network that is decoded token by token."""
 
-def _account(job: Job, result: _engine.Generation) -> None:
-    job.report.add_time("ar_prefill", result.prefill_seconds)
-    job.report.add_time("ar_decode", result.decode_seconds)
-    job.report.prompt_tokens += result.prefilled_tokens
-    job.report.new_tokens += len(result.codes)
+    precise = True  # decoding waits for memory, so this costs little
+
+    def __init__(self, source: Source, device: Device, storage: str) -> None:
+        super().__init__(source, device, storage)
+        self._loop = SharedLoad[TokenLoop]()
+
+    @abstractmethod
+    def generator(self, job: Job) -> _engine.Generator: ...
+
+    def loop(self, job: Job) -> TokenLoop:
+        self.device.claim()
+        return self._loop.get(lambda: TokenLoop(self.generator(job), self.name), job.check)
+
+    def moved(self, device: Device, storage: str) -> Self:
+        twin = super().moved(device, storage)
+        if twin is not self:
+            twin._loop = SharedLoad()
+        return twin
+
+    def close(self) -> None:
+        loop = self._loop.value
+        self._loop.close()
+        super().close()
+        if loop:
+            loop.join()

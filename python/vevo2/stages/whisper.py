@@ -69,30 +69,34 @@ class Whisper(Stage):
         positions: dict[str, Shape] = {f"{ENCODER}.embed_positions.weight": (POSITIONS, width)}
         yield Entry("positions", POSITIONS, width, positions, "f32")
         for i in range(self.config.layers):
-            yield from self._layer(f"layers.{i}", f"{ENCODER}.layers.{i}")
+            yield from whisper_layer(
+                f"layers.{i}", f"{ENCODER}.layers.{i}", width, self.config.inner
+            )
         yield from layer_norm("norm", f"{ENCODER}.layer_norm", width)
 
-    def _layer(self, name: str, source: str) -> Entries:
-        width, attention = self._width, f"{source}.self_attn"
-        yield from layer_norm(f"{name}.attention_norm", f"{attention}_layer_norm", width)
-        qkv = {f"{attention}.{part}_proj": width for part in "qkv"}
-        yield from merged(f"{name}.qkv", qkv, width, "q4_0", bias=False)
-        biases: dict[str, Shape] = {f"{attention}.{part}_proj.bias": (width,) for part in "qv"}
-        yield Entry(f"{name}.qkv.bias", 1, 3 * width, biases, "f32", arrange=_with_no_key_bias)
-        yield from linear(f"{name}.out", f"{attention}.out_proj", width, width, "q4_0")
-        yield from layer_norm(f"{name}.mlp_norm", f"{source}.final_layer_norm", width)
-        sources = f"{source}.fc1", f"{source}.fc2"
-        yield from mlp(f"{name}.mlp", sources, (width, self.config.inner, width), "q4_0")
-
-    def encode(self, samples: Floats, job: Job) -> Floats:
-        """A state for each frame of a clip that fits the window."""
+    def encode(self, samples: Floats, job: Job, whole_window: bool = False) -> Floats:
+        """A state for each frame of a clip that fits the window, or for each of the window's."""
         weights, callbacks = self.load(job), job.callbacks(self.name)
         with job.stage("whisper"):
-            config, frames = self.config, len(samples) // units.HOP
+            config, frames = self.config, POSITIONS if whole_window else len(samples) // units.HOP
             mel = whisper_mel(samples)
             return _engine.encode_whisper(
                 weights, config.layers, config.heads, mel, frames, callbacks
             )
+
+
+def whisper_layer(name: str, source: str, width: int, inner: int) -> Entries:
+    """All that the encoder's layers and the decoder's share."""
+    attention = f"{source}.self_attn"
+    yield from layer_norm(f"{name}.attention_norm", f"{attention}_layer_norm", width)
+    qkv = {f"{attention}.{part}_proj": width for part in "qkv"}
+    yield from merged(f"{name}.qkv", qkv, width, "q4_0", bias=False)
+    biases: dict[str, Shape] = {f"{attention}.{part}_proj.bias": (width,) for part in "qv"}
+    yield Entry(f"{name}.qkv.bias", 1, 3 * width, biases, "f32", arrange=_with_no_key_bias)
+    yield from linear(f"{name}.out", f"{attention}.out_proj", width, width, "q4_0")
+    yield from layer_norm(f"{name}.mlp_norm", f"{source}.final_layer_norm", width)
+    sources = f"{source}.fc1", f"{source}.fc2"
+    yield from mlp(f"{name}.mlp", sources, (width, inner, width), "q4_0")
 
 
 def _with_no_key_bias(query: Floats, value: Floats) -> Floats:

@@ -9,7 +9,6 @@ from vevo2.errors import AudioError
 from vevo2.pipeline import melody
 from vevo2.pipeline.melody import Score
 from vevo2.pipeline.pipeline import Pipeline
-from vevo2.pipeline.speech import checked_style
 from vevo2.runtime.job import Job
 from vevo2.voices.voice import Voice
 
@@ -22,6 +21,6 @@ def run(
             f"{source.name} lasts {source.seconds:.0f} s, and an edit takes {WINDOW_SECONDS} s "
             "at most: cut out the passage to change"
         )
-    voice = checked_style(Voice(source, source_text))
+    voice = Voice(source, source_text)
     score = Score(text, source, "off", job.controls["duration"])
     return melody.render(pipeline, score, voice, voice, job)

@@ -25,6 +25,8 @@ from vevo2.text.cleaning import check_text
 
 REQUESTS_AT_ONCE = 8  # on one model: what its AR decodes together
 FILE_SCHEMA = {"type": "string", "contentMediaType": "application/octet-stream"}
+_SWITCH_WORDS = dict.fromkeys(("true", "yes", "on", "1", "x"), True)
+_SWITCH_WORDS |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 def _parsed(name: str, value: object) -> object:
@@ -32,6 +34,8 @@ def _parsed(name: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     typed, whole = value.strip().lower().replace("−", "-"), CONTROLS[name].whole
+    if CONTROLS[name].is_switch:
+        return _SWITCH_WORDS.get(typed, typed)
     if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[,{'.' if whole else ''}]\d{{3}}", typed):
         raise InputError(f"{name} is {typed}, which reads two ways: leave out any thousands mark")
     if found := re.fullmatch(r"([+-]?\d{1,30})([.,]0*)?", typed):
@@ -58,6 +62,8 @@ def _checked_text(name: str, value: object) -> object:
 
 def _control_type(name: str, control: Control) -> tuple[Any, ...]:
     choices: list[Any] = [Literal[control.words]] if control.words else []
+    if control.is_switch:
+        choices.append(bool)
     if control.bounds:
         number = int if control.whole else float
         choices.append(Annotated[number, Field(ge=control.bounds[0], le=control.bounds[1])])
@@ -110,8 +116,12 @@ class TaskRequest:
     """The fields that were given, apart from the voices and the recordings."""
 
     task: str
-    texts: dict[str, str]  # with the voices' transcripts
+    texts: dict[str, str]  # with the voices' transcripts and stretches
     controls: dict[str, Any]
+
+    def details_of(self, voice: Input) -> tuple[str | None, str | None]:
+        """Its transcript and its stretch."""
+        return self.texts.get(voice.transcript.name), self.texts.get(voice.stretch.name)
 
     @classmethod
     def read(cls, name: str, fields: Mapping[str, object]) -> "TaskRequest":
@@ -122,11 +132,11 @@ class TaskRequest:
             valid = request_model(name).model_validate(dict(fields))
         except ValidationError as error:
             raise _first_fault(task, error) from None
-        task.check_needs(fields)
         request = cls(name, {}, {})
         for field in fields:
             if isinstance(declared := task.fields[field], Control):
                 request.controls[field] = getattr(valid, field)
-            elif declared.kind in ("text", "transcript"):
+            elif declared.kind in ("text", "voice_detail"):
                 request.texts[field] = getattr(valid, field)
+        task.check_needs({**fields, **request.controls})
         return request

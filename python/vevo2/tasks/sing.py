@@ -6,7 +6,7 @@ from vevo2.audio.clip import Clip
 from vevo2.common.arrays import Floats
 from vevo2.pipeline.melody import Score, render
 from vevo2.pipeline.pipeline import Pipeline
-from vevo2.pipeline.speech import checked_style
+from vevo2.pipeline.reference import voice_and_style
 from vevo2.runtime.job import Job
 from vevo2.voices.voice import Voice
 
@@ -15,4 +15,5 @@ def run(
     pipeline: Pipeline, job: Job, melody: Clip, text: str, voice: Voice, style: Voice | None
 ) -> Iterator[Floats]:
     score = Score(text, melody, job.controls["pitch_shift"], job.controls["duration"])
-    return render(pipeline, score, voice if style is None else checked_style(style), voice, job)
+    voice, style = voice_and_style(pipeline, voice, style, job)
+    return render(pipeline, score, style, voice, job)

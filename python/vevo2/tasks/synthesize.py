@@ -6,7 +6,7 @@ from itertools import chain
 from vevo2.common.arrays import Floats
 from vevo2.pipeline import speech
 from vevo2.pipeline.pipeline import Pipeline
-from vevo2.pipeline.speech import checked_style
+from vevo2.pipeline.reference import voice_and_style
 from vevo2.pipeline.utterances import UtteranceDecoder, by_text
 from vevo2.runtime.job import Job
 from vevo2.voices.voice import Voice
@@ -29,12 +29,8 @@ def run_each(
     first_alone: bool = False,
 ) -> Iterator[Iterator[Floats]]:
     """Each text's chunks. The texts' parts are decoded together."""
-    manner = voice if style is None else checked_style(style)
-
-    def results() -> Iterator[Iterator[Floats]]:
-        prompt = pipeline.flow_prompt(voice, job)
-        utterances = speech.plan(pipeline, texts, manner, job)
-        for parts in by_text(UtteranceDecoder(pipeline.ar, job).speak(utterances, first_alone)):
-            yield speech.render_parts(pipeline, parts, prompt, job)
-
-    return results()
+    voice, style = voice_and_style(pipeline, voice, style, job)
+    prompt = pipeline.flow_prompt(voice, job)
+    utterances = speech.plan(pipeline, texts, style, job)
+    for parts in by_text(UtteranceDecoder(pipeline.ar, job).speak(utterances, first_alone)):
+        yield speech.render_parts(pipeline, parts, prompt, job)

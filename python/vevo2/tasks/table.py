@@ -4,16 +4,24 @@ The commands, the server's routes and schema, a manifest's columns and the page'
 from this table. The module of a task's name has a `run` that takes its inputs as keywords.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from vevo2.errors import FieldError
-from vevo2.options import Control, Controls, MelodyControls, TimingControls, controls_of
+from vevo2.options import (
+    Control,
+    ConversionControls,
+    MelodyControls,
+    SongControls,
+    SpeechControls,
+    TimingControls,
+    controls_of,
+)
 from vevo2.voices.names import DEFAULT
 
-Kind = Literal["text", "recording", "voice", "transcript"]
+Kind = Literal["text", "recording", "voice", "voice_detail"]
 
 
 @dataclass(frozen=True)
@@ -24,15 +32,17 @@ class Input:
     help: str
     required: bool = True
     default: str | None = None
-    needs: str | None = None  # the input without which it means nothing
 
     @property
     def transcript(self) -> "Input":
-        """A voice's words. In Python they are a part of the Voice."""
-        name, words = f"{self.name}_text", f"What the {self.name}'s recording says"
-        return Input(
-            name, "transcript", words, f"{words}. Gives its style.", False, needs=self.name
-        )
+        """A voice's words. In Python, they and its stretch are a part of the Voice."""
+        about = f"What the {self.name}'s recording says. By default, Whisper listens."
+        return Input(f"{self.name}_text", "voice_detail", "What the sample says", about, False)
+
+    @property
+    def stretch(self) -> "Input":
+        about = f"The seconds of the {self.name}'s recording to use, such as 30-42."
+        return Input(f"{self.name}_stretch", "voice_detail", "Its stretch", about, False)
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,8 @@ class Task:
     inputs: tuple[Input, ...]
     control_group: type
     arguments: tuple[str, ...]  # the inputs that its command takes by position
+    # For a field that means nothing alone: the fields of which it needs one.
+    needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @cached_property
     def fields(self) -> dict[str, Input | Control]:
@@ -51,20 +63,23 @@ class Task:
         for each in self.inputs:
             fields[each.name] = each
             if each.kind == "voice":
-                fields[each.transcript.name] = each.transcript
+                fields |= {detail.name: detail for detail in (each.transcript, each.stretch)}
         return fields | controls_of(self.control_group)
 
     def inputs_of(self, kind: Kind) -> list[Input]:
         return [each for each in self.inputs if each.kind == kind]
 
-    def check_needs(self, given: Collection[str]) -> None:
-        for name, field in self.fields.items():
-            if name in given and field.needs and field.needs not in given:
-                raise FieldError(name, f"{name} needs {field.needs}")
+    def check_needs(self, values: Mapping[str, object]) -> None:
+        given = [name for name, value in values.items() if value is not None and value is not False]
+        voices = self.inputs_of("voice")
+        details = {d.name: (each.name,) for each in voices for d in (each.transcript, each.stretch)}
+        for name, others in {**details, **self.needs}.items():
+            if name in given and not any(other in given for other in others):
+                raise FieldError(name, f"{name} needs {' or '.join(others)}")
 
 
 SOURCE = Input("source", "recording", "Source", "A recording, in any common format.")
-SOURCE_WORDS = Input("text", "text", "Its words", "What the source says or sings.")
+SOURCE_WORDS = Input("text", "text", "Its words", "What the source says or sings.", False)
 VOICE = Input("voice", "voice", "Voice", "A recording or a saved voice.", False, DEFAULT)
 STYLE = Input("style", "voice", "Style", "Take the style from this recording or voice.", False)
 
@@ -76,16 +91,17 @@ TASKS = {
             "Speak",
             "Speak a text of any length.",
             (Input("text", "text", "Text", "The words to speak."), VOICE, STYLE),
-            Controls,
+            SpeechControls,
             arguments=("text",),
         ),
         Task(
             "convert",
             "Convert",
-            "Put speech or song into another voice. With the source's text, into its style too.",
-            (SOURCE, replace(SOURCE_WORDS, required=False), VOICE, replace(STYLE, needs="text")),
-            MelodyControls,
+            "Put speech or song into another voice. With restyle or its text, into that style too.",
+            (SOURCE, SOURCE_WORDS, VOICE, STYLE),
+            ConversionControls,
             arguments=("source",),
+            needs={"duration": ("text", "restyle", "style")},
         ),
         Task(
             "edit",
@@ -117,7 +133,7 @@ TASKS = {
                 VOICE,
                 STYLE,
             ),
-            MelodyControls,
+            SongControls,
             arguments=("text",),
         ),
     )

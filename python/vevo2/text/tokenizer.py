@@ -1,22 +1,30 @@
-"""The AR model's vocabulary."""
+"""The AR model's vocabulary, and Whisper's."""
+
+import re
+from collections.abc import Sequence
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from vevo2.common.arrays import Codes
 from vevo2.errors import CheckpointError, one_line
+from vevo2.text.cleaning import UNSPACED
+
+
+def _read(content: bytes, path: str) -> Tokenizer:
+    try:
+        return Tokenizer.from_buffer(content)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # the library's panics are not Exceptions
+        raise CheckpointError(f"{path} is not a tokenizer: {one_line(error)}") from error
 
 
 class TextTokenizer:
     def __init__(self, content: bytes, path: str, vocabulary: int) -> None:
         self._vocabulary = vocabulary
         self.path = path  # for messages
-        try:
-            self._whole = Tokenizer.from_buffer(content)
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # the library's panics are not Exceptions
-            raise CheckpointError(f"{path} is not a tokenizer: {one_line(error)}") from error
+        self._whole = _read(content, path)
         # A twin that knows no added token, so that text which spells one stays text.
         self._plain = Tokenizer(self._whole.model)
         self._plain.normalizer = self._whole.normalizer
@@ -47,3 +55,28 @@ class TextTokenizer:
 
     def encode(self, text: str) -> list[int]:
         return self._checked(self._plain.encode(text).ids)
+
+
+class WordTokenizer:
+    def __init__(self, content: bytes, path: str) -> None:
+        self._tokenizer = _read(content, path)
+
+    def words(self, tokens: Sequence[int]) -> list[tuple[str, int, int]]:
+        """Each word with the space before it and its punctuation, and its tokens [first, last)."""
+        words: list[tuple[str, int, int]] = []
+        first = 0
+        for last in range(1, len(tokens) + 1):
+            piece = self._tokenizer.decode(tokens[first:last])
+            if piece.endswith("\ufffd") and last < len(tokens):  # a character spans tokens
+                continue
+            starts = re.match(rf"\s|(?=\w)[{UNSPACED}]", piece)
+            if words and not (starts and _has_letters(words[-1][0])):
+                text, first, _ = words.pop()
+                piece = text + piece
+            words.append((piece, first, last))
+            first = last
+        return [word for word in words if _has_letters(word[0])]
+
+
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalnum, text))

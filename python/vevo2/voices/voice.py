@@ -1,5 +1,6 @@
 """A reference clip, with its transcript and what has been computed from it."""
 
+import copy
 import logging
 import os
 from dataclasses import replace
@@ -13,11 +14,13 @@ from vevo2.audio.reading import AudioSource, read_audio
 from vevo2.audio.units import FRAME_RATE, WINDOW_SECONDS
 from vevo2.common.arrays import Codes, Floats
 from vevo2.common.files import PathLike
+from vevo2.common.report import Heard
 from vevo2.errors import AudioError, InputError
 from vevo2.text.cleaning import check_text, clean
 from vevo2.text.splitting import speaking_seconds
 from vevo2.voices import names, stored_codes, voice_file
-from vevo2.voices.voice_file import is_saved_voice
+from vevo2.voices.excerpts import Excerpt, Stretch, most_spoken, named_stretch
+from vevo2.voices.voice_file import Words, is_saved_voice
 
 TIMBRE_FRAMES = 15 * FRAME_RATE  # every frame more slows each step of the flow model
 FASTEST_PACE = 3  # times an ordinary speaker's
@@ -47,39 +50,54 @@ class VoiceEncoder(Protocol):
     def encode_voice(self, voice: "Voice") -> None: ...
 
 
-def _open(audio: AudioSource, transcript: str | None) -> tuple[Clip, str | None, dict[str, Codes]]:
+def _open(audio: AudioSource, given: Words) -> tuple[Clip, Words, dict[str, Codes]]:
     """The clip, its transcript and any stored codes, from a name, a saved voice or a recording."""
     if not (isinstance(audio, str | os.PathLike) and is_saved_voice(path := names.resolve(audio))):
-        return read_audio(audio), transcript, {}
+        return read_audio(audio), given, {}
     clip, saved, codes = voice_file.read(path, names.shown(path, str(audio)))
-    if transcript and saved is None:  # it may hold only a part of what the text covers
+    if given and not saved:  # it may hold only a part of what the text covers
         raise InputError(f"{clip.name} was saved with no transcript: save it again with one")
-    return clip, transcript or saved, codes
+    return clip, saved if given is None else given, codes
 
 
 class Voice:
-    """A voice to speak or sing in. With a transcript it gives style as well as timbre."""
+    """A voice to speak or sing in: a timbre and, from its words, a style."""
 
-    def __init__(self, audio: AudioSource, transcript: str | None = None) -> None:
-        """`audio` is a recording, or a saved or bundled voice's name or file."""
-        if transcript is not None:
+    def __init__(
+        self, audio: AudioSource, transcript: Words = None, *, stretch: Stretch | None = None
+    ) -> None:
+        """`audio` is a recording, or a saved or bundled voice's name or file.
+
+        With no transcript, a model listens when it first needs the style. False means timbre alone.
+        """
+        if transcript is not None and transcript is not False:
             check_text(transcript, "the transcript")
-        clip, transcript, codes = _open(audio, transcript)
-        transcript = transcript and clean(transcript)
+        clip, words, codes = _open(audio, transcript)
+        named = None if stretch is None else named_stretch(clip, stretch)
+        if named:  # a saved voice's words were those of its whole clip
+            clip, words = named.clip, transcript
+        transcript = clean(words) if words else None
         if transcript:
             check_fit(transcript, clip)
             clip = trimmed(clip)
-        stretch = trimmed(best_stretch(clip, TIMBRE_FRAMES))
-        self.timbre = replace(stretch, samples=stretch.samples.copy())
+        best = trimmed(best_stretch(clip, TIMBRE_FRAMES))
+        self.timbre = replace(best, samples=best.samples.copy())
         if transcript and clip.seconds > WINDOW_SECONDS:
             log.warning(
-                "%s is longer than %d s, so it gives timbre only: its transcript is not used.",
+                "%s is longer than %d s, so a stretch of it is heard in place of its transcript.",
                 clip.name,
                 WINDOW_SECONDS,
             )
             transcript = None
-        self.transcript = transcript
+        self.transcript: str | None = transcript
         self.clip = clip if transcript else self.timbre
+        self.excerpts: list[Excerpt] = []  # to listen to
+        if transcript is None and words is not False:
+            whole = Excerpt(self.timbre, 0, round(clip.seconds, 2), is_whole=True)
+            is_long = clip.frames > TIMBRE_FRAMES
+            self.excerpts = [named] if named else most_spoken(clip) if is_long else [whole]
+        self.listened: dict[str, Voice] = {}  # what each Whisper made of it
+        self.heard: Heard | None = None  # where its transcript came from, if it was not typed
         self.known_codes: dict[str, Codes] = {}  # by stored_codes.key_for
         for own in self.clip, self.timbre:
             for key, each in stored_codes.of_clip(codes, own).items():
@@ -92,6 +110,16 @@ class Voice:
         """The flow model's prompt."""
         return flow_mel(self.timbre.samples)
 
+    def timbre_only(self) -> "Voice":
+        twin = copy.copy(self)  # which shares the codes
+        twin.transcript, twin.clip, twin.excerpts, twin.listened = None, self.timbre, [], {}
+        return twin
+
+    @property
+    def settled(self) -> "Voice":
+        """As the latest model to listen to it has found it."""
+        return next(reversed(self.listened.values()), self)
+
     def __repr__(self) -> str:
         return f"Voice({self.clip.name!r}, transcript={self.transcript!r})"
 
@@ -99,7 +127,9 @@ class Voice:
         """Keeps the codes of `model`, and of every model that has used this voice."""
         if model is not None:
             model.encode_voice(self)
-        voice_file.write(path, self.clip, self.transcript, dict(self.known_codes))
+        own = self.settled
+        words: Words = None if own.excerpts else own.transcript or False
+        voice_file.write(path, own.clip, words, dict(own.known_codes))
 
     @classmethod
     def load(cls, name: PathLike) -> "Voice":

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import safetensors.numpy
@@ -19,6 +20,8 @@ from vevo2.voices import names, stored_codes
 
 FORMAT, FORMAT_VERSION = "vevo2-voice", 2
 WHOLE_IN_VERSION_1 = 15 * FRAME_RATE  # of a longer clip, it may hold a stretch's codes alone
+# A transcript. None: a model is to listen for it. False: the voice is a timbre alone.
+Words = str | Literal[False] | None
 
 
 def is_saved_voice(path: Path) -> bool:
@@ -33,13 +36,13 @@ def is_saved_voice(path: Path) -> bool:
         return False  # reading it as audio gives the cause
 
 
-def _checksum(clip: Clip, transcript: str | None, codes: dict[str, Codes]) -> str:
+def _checksum(clip: Clip, transcript: Words, codes: dict[str, Codes]) -> str:
     lists = {key: each.tolist() for key, each in codes.items()}
     content = json.dumps([clip.digest, transcript, lists], sort_keys=True)
     return xxhash.xxh3_64_hexdigest(content.encode())
 
 
-def write(path: PathLike, clip: Clip, transcript: str | None, codes: dict[str, Codes]) -> None:
+def write(path: PathLike, clip: Clip, transcript: Words, codes: dict[str, Codes]) -> None:
     checksum = _checksum(clip, transcript, codes)
     about = {"version": FORMAT_VERSION, "transcript": transcript, "checksum": checksum}
     tensors = {"samples": clip.samples, **{f"codes.{key}": each for key, each in codes.items()}}
@@ -48,7 +51,7 @@ def write(path: PathLike, clip: Clip, transcript: str | None, codes: dict[str, C
         file.write(content)
 
 
-def read(path: Path, name: str) -> tuple[Clip, str | None, dict[str, Codes]]:
+def read(path: Path, name: str) -> tuple[Clip, Words, dict[str, Codes]]:
     """Messages give `name` and never the path, which a server's client must not see."""
     try:
         with safe_open(path, "numpy") as file:
@@ -65,6 +68,7 @@ def read(path: Path, name: str) -> tuple[Clip, str | None, dict[str, Codes]]:
     clip = checked_clip(np.asarray(samples, np.float32).ravel(), name)
     codes = {key.removeprefix("codes."): each for key, each in tensors.items()}
     if about["version"] == 1:
+        transcript = transcript or False
         own = stored_codes.of_clip(codes, clip)  # it has no checksum, but a key hashes the samples
         is_sound = bool(own) or not codes or clip.frames > WHOLE_IN_VERSION_1
         # The bundled files are exact, and stay as they are: batch records hold their checksums.

@@ -47,16 +47,18 @@ export class ControlField {
   element = document.createElement("label");
   #control;
 
-  constructor(name, { title, description = "", enum: choices, default: usual }) {
+  constructor(name, { title, description = "", enum: choices, default: usual, type }) {
     this.name = name;
     this.#control = document.createElement(choices ? "select" : "input");
     if (choices) this.#control.append(...choices.map((word) => new Option(word, word, word === usual, word === usual)));
+    else if (type === "boolean") this.#control.type = "checkbox";
     else this.#control.placeholder = usual ?? "auto";
     this.element.title = description;
     this.element.append(title, this.#control);
   }
 
   read() {
-    return { [this.name]: this.#control.value };
+    const { type, checked, value } = this.#control;
+    return { [this.name]: type === "checkbox" ? String(checked) : value };
   }
 }

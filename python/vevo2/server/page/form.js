@@ -62,7 +62,7 @@ export class Form {
 
   #show(task) {
     const wanted = Object.entries(task.fields).filter(
-      ([name, schema]) => schema["x-kind"] !== "transcript" && !SET_BY_THE_PAGE.includes(name),
+      ([name, schema]) => schema["x-kind"] !== "voice_detail" && !SET_BY_THE_PAGE.includes(name),
     );
     const fields = wanted.map(([name, schema]) => this.#field(task, name, schema));
     for (const field of this.#shown) if (!fields.includes(field)) field.picker?.stopRecording();

@@ -1,0 +1,125 @@
+"""The words of a recording of any length, window by window."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from vevo2.audio import cutting
+from vevo2.audio.alignment import token_ends
+from vevo2.audio.clip import Clip
+from vevo2.audio.envelope import PAUSE_LEVEL, above, frame_powers, runs
+from vevo2.audio.units import FRAME_RATE, WINDOW_SECONDS
+from vevo2.pipeline.pipeline import Pipeline
+from vevo2.runtime.job import Job
+from vevo2.stages.whisper_decoder import Hypothesis
+from vevo2.stages.whisper_search import NO_SPEECH, GreedySearch, Language, loop_length
+from vevo2.text.transcript import Transcript, Word
+
+WINDOWS_AT_ONCE = 4  # they share the reading of the weights, and each takes 150 MB in medium
+SILENCE = 1e-9  # a power: -90 dB
+LONG_PAUSE = FRAME_RATE  # a shorter one stays a part of the word beside it, as Whisper gives it
+SHORTEST_SPLIT = 8 * FRAME_RATE  # of a window that loops, and is tried again in two
+MOST_UNHEARD = 2 * FRAME_RATE  # of sound after the last word
+UNSURE = -1.0  # a mean log probability
+GUESS, STOCK_PHRASE = 0.3, 12  # a first token's probability; different tokens
+
+Span = tuple[int, int]  # frames [first, last)
+
+
+def is_invented(search: GreedySearch) -> bool:
+    """Given noise or music, Whisper starts on a guess, and is then sure of a stock phrase."""
+    if not search.tokens:
+        return True
+    _, firsts = np.unique(search.tokens, return_index=True)  # a repeat is always likely
+    is_unsure = np.log(search.probabilities)[firsts].mean() < UNSURE
+    is_guess = search.probabilities[0] < GUESS and len(firsts) <= STOCK_PHRASE
+    if not search.has_ended:
+        return bool(is_guess)
+    return search.no_speech > NO_SPEECH and bool(is_unsure or is_guess)
+
+
+class Transcriber:
+    def __init__(self, pipeline: Pipeline, clip: Clip, job: Job, language: str | None) -> None:
+        self._pipeline, self._clip, self._job = pipeline, clip, job
+        self._decoder = pipeline.whisper_decoder
+        self._language = Language(self._decoder.special, language)
+        self._words_by_language = Counter[str]()
+        self._powers = frame_powers(clip.samples)
+        self._sounding = self._powers > SILENCE
+        if self._sounding.any():
+            self._sounding &= above(self._powers, PAUSE_LEVEL)
+
+    def transcript(self, keep_codes: bool) -> Transcript:
+        cuts = cutting.cuts_at_pauses(self._powers, WINDOW_SECONDS * FRAME_RATE - 1, slack=1 / 6)
+        spans, words = list(pairwise(cuts)), list[Word]()
+        for at in range(0, len(spans), WINDOWS_AT_ONCE):
+            words += self._listen(spans[at : at + WINDOWS_AT_ONCE], keep_codes and len(spans) == 1)
+            self._job.notify("windows", min(at + WINDOWS_AT_ONCE, len(spans)), len(spans))
+        counts = self._words_by_language
+        language = max(counts, key=counts.__getitem__, default=self._language.named)
+        return Transcript(tuple(words), language, self._clip.seconds)
+
+    def _listen(self, spans: Sequence[Span], keep_codes: bool = False) -> Iterator[Word]:
+        spans = [
+            (first, last) for first, last in spans if (self._powers[first:last] > SILENCE).any()
+        ]
+        if not spans:
+            return
+        pipeline, job = self._pipeline, self._job
+        clips = (self._clip.between(*span) for span in spans)
+        states = [pipeline.whisper.encode(clip.samples, job, whole_window=True) for clip in clips]
+        if keep_codes:
+            pipeline.content_style_codes(self._clip, job, states=states[0])
+        for span, found in zip(
+            spans, self._decoder.decode(states, self._language, job), strict=True
+        ):
+            yield from self._settle(span, found)
+
+    def _settle(self, span: Span, hypothesis: Hypothesis) -> Iterator[Word]:
+        first, last = span
+        if not hypothesis.search.has_ended and last - first >= SHORTEST_SPLIT:
+            third = (last - first) // 3
+            middle = cutting.quietest(self._powers, first + third, last - third)
+            yield from self._listen([(first, middle), (middle, last)])
+            return
+        if is_invented(hypothesis.search):
+            return
+        words = self._words(span, hypothesis)
+        self._words_by_language[hypothesis.search.language] += len(words)
+        yield from words
+        # Whisper sometimes ends at a pause, with more to come.
+        rest = round(words[-1].end * FRAME_RATE) if words else first
+        if rest > first and self._sounding[rest:last].sum() > MOST_UNHEARD:
+            yield from self._listen([(rest, last)])
+
+    def _words(self, span: Span, hypothesis: Hypothesis) -> list[Word]:
+        search, (first, last) = hypothesis.search, span
+        count = min(len(search.tokens) - loop_length(search.tokens), hypothesis.attention.shape[1])
+        ends = [0, *token_ends(hypothesis.attention[:, :count, : last - first])]
+        words = []
+        for text, begin, end in self._decoder.tokenizer.words(search.tokens[:count]):
+            probability = float(np.mean(search.probabilities[begin:end]))
+            word = Word(text.strip(), 0, 0, probability, after_space=text[0].isspace())
+            words.append(self._timed(word, first + ends[begin], first + ends[end]))
+        return words
+
+    def _timed(self, word: Word, first: int, last: int) -> Word:
+        """Without a long pause at either end."""
+        start, end = first, last
+        for begin, stop in runs(~self._sounding[first:last]).tolist():
+            if stop - begin >= LONG_PAUSE and stop - begin < last - first:
+                if begin < last - first - stop:
+                    start = first + stop
+                else:
+                    end = min(end, first + begin)
+        return replace(word, start=start / FRAME_RATE, end=max(start, end) / FRAME_RATE)
+
+
+def transcribe(
+    pipeline: Pipeline, clip: Clip, job: Job, language: str | None = None, keep_codes: bool = False
+) -> Transcript:
+    """With `keep_codes`, a clip of one window gets its codes from the same pass of the encoder."""
+    return Transcriber(pipeline, clip, job, language).transcript(keep_codes)
