@@ -12,6 +12,7 @@ from vevo2.audio.alignment import token_ends
 from vevo2.audio.clip import Clip
 from vevo2.audio.envelope import PAUSE_LEVEL, above, frame_powers, runs
 from vevo2.audio.units import FRAME_RATE, WINDOW_SECONDS
+from vevo2.common.arrays import Floats
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.runtime.job import Job
 from vevo2.stages.whisper_decoder import Hypothesis
@@ -23,7 +24,7 @@ SILENCE = 1e-9  # a power: -90 dB
 LONG_PAUSE = FRAME_RATE  # a shorter one stays a part of the word beside it, as Whisper gives it
 SHORTEST_SPLIT = 8 * FRAME_RATE  # of a window that loops, and is tried again in two
 MOST_UNHEARD = 2 * FRAME_RATE  # of sound after the last word
-UNSURE = -1.0  # a mean log probability
+DOUBTFUL, UNSURE, CLEARLY_BETTER = -0.6, -1.0, 0.3  # mean log probabilities
 GUESS, STOCK_PHRASE = 0.3, 12  # a first token's probability; different tokens
 
 Span = tuple[int, int]  # frames [first, last)
@@ -33,12 +34,10 @@ def is_invented(search: GreedySearch) -> bool:
     """Given noise or music, Whisper starts on a guess, and is then sure of a stock phrase."""
     if not search.tokens:
         return True
-    _, firsts = np.unique(search.tokens, return_index=True)  # a repeat is always likely
-    is_unsure = np.log(search.probabilities)[firsts].mean() < UNSURE
-    is_guess = search.probabilities[0] < GUESS and len(firsts) <= STOCK_PHRASE
+    is_guess = search.probabilities[0] < GUESS and len(set(search.tokens)) <= STOCK_PHRASE
     if not search.has_ended:
-        return bool(is_guess)
-    return search.no_speech > NO_SPEECH and bool(is_unsure or is_guess)
+        return is_guess
+    return search.no_speech > NO_SPEECH and (search.confidence < UNSURE or is_guess)
 
 
 class Transcriber:
@@ -73,10 +72,24 @@ class Transcriber:
         states = [pipeline.whisper.encode(clip.samples, job, whole_window=True) for clip in clips]
         if keep_codes:
             pipeline.content_style_codes(self._clip, job, states=states[0])
-        for span, found in zip(
-            spans, self._decoder.decode(states, self._language, job), strict=True
+        found = self._decoder.decode(states, self._language, job)
+        for span, heard, hypothesis in zip(spans, states, found, strict=True):
+            yield from self._settle(span, self._in_best_language(heard, hypothesis))
+
+    def _in_best_language(self, states: Floats, first: Hypothesis) -> Hypothesis:
+        """Whisper may take an accent for its language, and then translates, unsurely."""
+        search = first.search
+        if self._language.named or search.confidence > DOUBTFUL or is_invented(search):
+            return first
+        other = Language(self._decoder.special, search.runner_up)
+        (second,) = self._decoder.decode([states], other, self._job)
+        if (
+            not second.search.has_ended
+            or second.search.confidence < search.confidence + CLEARLY_BETTER
         ):
-            yield from self._settle(span, found)
+            return first
+        self._language.corrections[search.language] = search.runner_up
+        return second
 
     def _settle(self, span: Span, hypothesis: Hypothesis) -> Iterator[Word]:
         first, last = span

@@ -62,14 +62,18 @@ class Language:
             raise FieldError(
                 "language", f"there is no language {name!r:.40}; Whisper knows {known}"
             )
+        self.corrections: dict[str, str] = {}  # where another gave likelier words
         self._last_clear: str | None = None
 
-    def choose(self, logits: Floats, is_speech: bool) -> str:
+    def choose(self, logits: Floats, is_speech: bool) -> tuple[str, str]:
+        """The language to decode in, and the likeliest other one."""
         scores = logits[list(self._choices.values())]
-        best = list(self._choices)[scores.argmax()]
+        ranked = [list(self._choices)[i] for i in np.argsort(-scores)[:2]]
         if is_speech and _probability(scores, int(scores.argmax())) >= CLEAR_LANGUAGE:
-            self._last_clear = best
-        return self.named or self._last_clear or best
+            self._last_clear = ranked[0]
+        best = self._last_clear or ranked[0]
+        best = self.named or self.corrections.get(best, best)
+        return best, next((code for code in ranked if code != best), best)
 
 
 def _probability(logits: Floats, choice: int) -> float:
@@ -92,17 +96,24 @@ class GreedySearch:
     def __init__(self, special: SpecialTokens, language: Language) -> None:
         self._special, self._languages = special, language
         self._steps = 0
-        self.language = ""
+        self.language = self.runner_up = ""
         self.no_speech = 0.0  # a probability
         self.tokens: list[int] = []
         self.probabilities: list[float] = []
         self.has_ended = False  # by itself: not in a loop, nor at the end of the context
 
+    @property
+    def confidence(self) -> float:
+        """The mean log probability of each token's first use, since a repeat is always likely."""
+        _, firsts = np.unique(self.tokens, return_index=True)
+        return float(np.log(self.probabilities)[firsts].mean()) if self.tokens else -np.inf
+
     def _next(self, logits: Floats) -> int:
         special = self._special
         if self._steps == 0:
             self.no_speech = _probability(logits, special.no_speech)
-            self.language = self._languages.choose(logits, self.no_speech < NO_SPEECH)
+            is_speech = self.no_speech < NO_SPEECH
+            self.language, self.runner_up = self._languages.choose(logits, is_speech)
             return special.languages[self.language]
         if self._steps < PROMPT_TOKENS - 1:
             return special.prompt_end[self._steps - 1]
