@@ -17,6 +17,20 @@ class Heard:
     text: str
 
 
+@dataclass(frozen=True)
+class Difference:
+    """A place where what was heard is not what was written. Either side may be empty."""
+
+    written: str
+    heard: str
+    words: int  # on the longer side
+
+    def __str__(self) -> str:
+        if self.written and self.heard:
+            return f'"{self.written}" was heard as "{self.heard}"'
+        return f'"{self.written}" was not heard' if self.written else f'"{self.heard}" was added'
+
+
 @dataclass
 class Report:
     seed: int
