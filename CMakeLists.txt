@@ -43,6 +43,11 @@ pybind11_add_module(_engine NO_EXTRAS ${sources})
 target_link_libraries(_engine PRIVATE engine_options)
 set_target_properties(_engine PROPERTIES INSTALL_RPATH ${origin})
 
+# The bindings compile as one unit, since pybind11's templates take most of each file's time.
+file(GLOB bindings cpp/engine/bindings/*.cpp)
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+set_target_properties(_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
 # Compiles one instruction set's file as the table `name`; kernels/select.cpp picks at run time.
 function(add_kernels name precise_name source)
     add_library(${name} OBJECT cpp/engine/kernels/${source})
