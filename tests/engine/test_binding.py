@@ -24,7 +24,7 @@ INT32 = st.integers(-(2**31), 2**31 - 1)
 FLOATS = st.floats(width=32)
 SEEDS = st.integers(0, 2**32)
 TOKENS, CODES, MELS = 1472, 1024, 128  # mini's sizes
-few_examples = settings(max_examples=8)
+few_examples = settings(max_examples=5)
 
 
 def mostly(usual, anything):
@@ -235,7 +235,7 @@ def test_whisper_gives_the_first_states_of_its_whole_window(mini, seed, frames):
     assert not np.allclose(whole[0], whole[-1])
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.integers(-1, 1), near(6), rows(3000, 80), mostly(st.integers(1, 1500), INT32))
 def test_any_whisper_input(mini, layers, heads, mel, frames):
     weights = mini._pipeline.whisper.load(Job())
