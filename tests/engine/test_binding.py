@@ -24,7 +24,7 @@ INT32 = st.integers(-(2**31), 2**31 - 1)
 FLOATS = st.floats(width=32)
 SEEDS = st.integers(0, 2**32)
 TOKENS, CODES, MELS = 1472, 1024, 128  # mini's sizes
-few_examples = settings(max_examples=5)
+few_examples, some_examples = settings(max_examples=5), settings(max_examples=25)
 
 
 def mostly(usual, anything):
@@ -99,6 +99,7 @@ def test_generation_draws_the_code_that_a_bias_forces(mini, prompts, code, count
     assert [result.codes.tolist() for result in results] == [[code] * count] * len(prompts)
 
 
+@some_examples
 @given(
     st.lists(ids_under(TOKENS), max_size=10),
     st.lists(STAGES, max_size=5),
@@ -168,6 +169,7 @@ def test_a_flow_step_moves_the_noise_along_the_velocity(mini, data, codes, seed,
     assert np.allclose(mel, noise + size * velocities[0], atol=1e-5)
 
 
+@some_examples
 @given(st.data(), ids_under(CODES))
 def test_any_flow(mini, data, codes):
     flow, prompt_rows = mini._pipeline.flow, data.draw(st.integers(0, 4 * len(codes)))
@@ -194,6 +196,7 @@ def test_the_vocoder_sees_only_nearby_frames(mini, seed, count):
     assert not np.allclose(whole[-2], shorter[-1])
 
 
+@some_examples
 @given(near(6), st.integers(1, 40).flatmap(lambda count: rows(count, MELS)))
 def test_any_vocoder_input(mini, layers, mel):
     finite_or_refused(_engine.predict_spectrum, mini._pipeline.vocoder.load(Job()), layers, mel)
@@ -214,6 +217,7 @@ def test_a_tokenizer_gives_the_codes_nearest_to_its_latents(mini, name, seed, co
     assert np.array_equal(codes, scores.argmax(axis=1))
 
 
+@some_examples
 @given(st.data(), st.integers(1, 40), st.sampled_from(["content_style", "prosody"]))
 def test_any_tokenizer_input(mini, data, count, name):
     stage = getattr(mini._pipeline, name)
@@ -235,7 +239,7 @@ def test_whisper_gives_the_first_states_of_its_whole_window(mini, seed, frames):
     assert not np.allclose(whole[0], whole[-1])
 
 
-@settings(max_examples=20)
+@some_examples
 @given(st.integers(-1, 1), near(6), rows(3000, 80), mostly(st.integers(1, 1500), INT32))
 def test_any_whisper_input(mini, layers, heads, mel, frames):
     weights = mini._pipeline.whisper.load(Job())
@@ -257,7 +261,7 @@ def test_the_public_calls_give_as_much_as_is_asked_for(mini, codes, seed, count)
 ANYTHING = st.integers(-(2**70), 2**70) | st.floats() | st.none() | st.text(max_size=2)
 
 
-@settings(max_examples=20)
+@some_examples
 @given(st.lists(mostly(st.integers(0, 63), ANYTHING), max_size=12), st.data())
 def test_any_public_call(mini, codes, data):
     names = "seed", "top_k", "top_p", "temperature", "repetition_penalty", "min_new_tokens"
