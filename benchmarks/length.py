@@ -10,7 +10,7 @@ import librosa
 import numpy as np
 
 import vevo2
-from judge import SENTENCES, Judge
+from from_tests import SENTENCES, Judge
 from measuring import Targets, run_cli, seconds_of
 from vevo2.audio.reading import LONGEST_SECONDS
 from vevo2.audio.units import SAMPLE_RATE

@@ -1,7 +1,7 @@
 """mini's word error rate, at the default and the fast quality."""
 
 import vevo2
-from judge import SENTENCES, Judge
+from from_tests import SENTENCES, Judge
 from measuring import Targets
 
 MOST_ERRORS = 0.75  # per cent, as upstream's steps give at q8_0

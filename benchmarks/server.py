@@ -13,8 +13,8 @@ import httpx2
 import psutil
 
 import vevo2
+from from_tests import Server, serving
 from measuring import Targets, parser_for, seconds_of
-from serving import Server, serving
 
 DATA = Path(__file__).parents[1] / "tests" / "data"
 SENTENCES = (DATA / "sentences.txt").read_text().splitlines()

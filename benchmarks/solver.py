@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-import gaussian
 import vevo2
-from judge import SENTENCES
+from from_tests import SENTENCES, gaussian
 from measuring import Targets
 from vevo2.audio.reading import read_audio
 from vevo2.common.arrays import Codes

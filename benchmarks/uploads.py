@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from from_tests import Server, long_flac, serving
 from measuring import Targets
-from serving import Server, long_flac, serving
 
 SPEECH = (Path(__file__).parents[1] / "tests" / "data" / "voices" / "john_2.wav").read_bytes()
 CONVERT, QUICK = "/v1/tasks/convert", {"steps": 1, "seed": 0}

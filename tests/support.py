@@ -12,6 +12,8 @@ from scipy.stats import chisquare
 
 import vevo2
 from vevo2 import _engine
+from vevo2.audio.envelope import frame_powers
+from vevo2.audio.reading import read_audio
 from vevo2.common.files import mini_folder
 from vevo2.runtime import backends
 from vevo2.runtime.job import Job
@@ -23,10 +25,19 @@ SHARED = Path(__file__).parents[2] / "shared"
 MINI = mini_folder() / "checkpoint"
 SENTENCES = (DATA / "sentences.txt").read_text().splitlines()
 RATE = 24_000
-GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in backends.gpus()]
-DEVICES = ["cpu", *GPUS]
+ONE_SECOND = read_audio(VOICES / "ljspeech_2.wav").samples[:RATE], RATE
+_PRESENT = [pytest.param(name, marks=pytest.mark.gpu) for name in backends.gpus()]
+# With no GPU these skip, so that --no-skips notices a driver that did not start.
+GPUS = _PRESENT or [pytest.param("gpu", marks=[pytest.mark.gpu, pytest.mark.skip("no GPU")])]
+DEVICES = ["cpu", *_PRESENT]
+SOFTWARE_GPUS = [
+    n for n, gpu in backends.gpus().items() if backends.SOFTWARE.search(gpu.description)
+]
 
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
+
+def slow(*values):
+    """Parameters that the quick set leaves to the extended one."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def relative_error(found, expected):
@@ -39,13 +50,23 @@ def decibels(samples):
     return 10 * np.log10(np.mean(np.square(samples, dtype=np.float64)))
 
 
+def speech_decibels(samples):
+    powers = frame_powers(samples)
+    return 10 * np.log10(powers[powers > powers.max() / 3000].mean())
+
+
 def seeded(seed=0, **options):
     return vevo2.GenerationOptions(seed=seed, **options)
 
 
-def quick(seed=0, **options):
+def quick(seed=0, steps=1, **options):
     """Controls for a test that does not listen to the result."""
-    return {"options": seeded(seed, **options), "steps": 2}
+    return {"options": seeded(seed, **options), "steps": steps}
+
+
+def threads_for(kernels):
+    """Stock ggml's threads spin at each barrier, so they crawl when another process has a core."""
+    return 1 if kernels == "stock" else 2
 
 
 def generator_of(model):

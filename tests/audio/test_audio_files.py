@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import correlate
 
 import vevo2
-from support import RATE, SHARED, decibels, needs_shared, relative_error
+from support import RATE, SHARED, decibels, relative_error
 from vevo2.audio import reading
 from vevo2.audio.reading import read_audio
 
@@ -89,7 +89,7 @@ def test_a_title_that_is_not_utf_8(speech, tmp_path):
     assert np.array_equal(read_audio(content.replace(b"Cafe", b"Caf\xe9")).samples, speech)
 
 
-@needs_shared
+@pytest.mark.shared
 def test_aac_under_a_wav_name():
     assert read_audio(SHARED / "recordings/humming.wav").seconds > 3
 

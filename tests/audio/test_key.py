@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vevo2
-from support import RATE, SHARED, VOICES, needs_shared, quick, tone, transcript_of
+from support import RATE, SHARED, VOICES, quick, tone, transcript_of
 from vevo2.audio import pitch, singing
 from vevo2.audio.reading import read_audio
 
@@ -57,7 +57,7 @@ def test_a_beep_does_not_make_a_talk_a_song(speech):
     assert not is_sung(np.concatenate([song(note_seconds=1.5)[: 3 * RATE], *[speech] * 20]))
 
 
-@needs_shared
+@pytest.mark.shared
 @pytest.mark.parametrize(
     ("name", "sung"), [("speech", False), ("singing", True), ("humming", True)]
 )

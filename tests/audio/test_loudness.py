@@ -3,15 +3,10 @@
 import numpy as np
 import pytest
 
-from support import RATE, VOICES, decibels, quick, seeded, tone, transcript_of
+from support import RATE, VOICES, decibels, quick, speech_decibels, tone, transcript_of
 from vevo2.audio import level, pitch
 from vevo2.audio.envelope import frame_powers
 from vevo2.audio.reading import read_audio
-
-
-def speech_decibels(samples):
-    powers = frame_powers(samples)
-    return 10 * np.log10(powers[powers > powers.max() / 3000].mean())
 
 
 def noise(seconds, decibels_):
@@ -38,20 +33,22 @@ def john():
 def converted_levels(mini, pieces, voice):
     """Each piece's level in the source and in the result."""
     source = np.concatenate(pieces)
-    result = mini.convert((source, RATE), voice, options=seeded(), quality="fast").samples
+    result = mini.convert((source, RATE), voice, **quick(steps=2)).samples
     assert np.abs(result).max() <= level.PEAK_LIMIT + 1e-6
     cuts = np.cumsum([len(piece) for piece in pieces[:-1]])
     return (np.array([decibels(p) for p in np.split(x, cuts)]) for x in (source, result))
 
 
-def test_a_thump_leaves_steady_speech_steady(mini, john):
-    _, result = converted_levels(mini, [THUMP, *[at(john, -10)] * 10], "ljspeech")
+@pytest.mark.whisper
+def test_a_thump_leaves_steady_speech_steady(real_mini, john):
+    _, result = converted_levels(real_mini, [THUMP, *[at(john, -10)] * 10], "ljspeech")
     assert np.ptp(result[1:]) < 3
     assert result[1:].mean() == pytest.approx(-26, abs=3)
 
 
-def test_so_do_claps_between_phrases(mini, speech):
-    _, result = converted_levels(mini, [at(speech, -15), CLAP] * 3, "john")
+@pytest.mark.whisper
+def test_so_do_claps_between_phrases(real_mini, speech):
+    _, result = converted_levels(real_mini, [at(speech, -15), CLAP] * 3, "john")
     assert np.ptp(result[::2]) < 3
 
 
@@ -60,6 +57,7 @@ def test_a_thump_does_not_move_the_pitch(john):
     assert pitch.median_f0(thumped) == pytest.approx(pitch.median_f0(john), rel=0.06)
 
 
+@pytest.mark.whisper
 @pytest.mark.parametrize(
     ("name", "voice", "gains"),
     [
@@ -67,17 +65,18 @@ def test_a_thump_does_not_move_the_pitch(john):
         ("ljspeech_2", "john", [-24] * 5 + [0, -24, -12] + [-24] * 4),  # in two windows
     ],
 )
-def test_loud_and_quiet_phrases_keep_their_contrast(mini, name, voice, gains):
+def test_loud_and_quiet_phrases_keep_their_contrast(real_mini, name, voice, gains):
     phrase = read_audio(VOICES / f"{name}.wav").samples
-    source, result = converted_levels(mini, [at(phrase, gain) for gain in gains], voice)
+    source, result = converted_levels(real_mini, [at(phrase, gain) for gain in gains], voice)
     assert np.ptp(result - source) < 3
 
 
+@pytest.mark.whisper
 @pytest.mark.parametrize(
     "pause", [noise(3, -60), noise(28, -58) + tone(50, 28) / 100], ids=["hiss", "long hum"]
 )
-def test_a_pause_stays_as_quiet_as_the_sources(mini, john, pause):
-    source, result = converted_levels(mini, [john, pause, john], "ljspeech")
+def test_a_pause_stays_as_quiet_as_the_sources(real_mini, john, pause):
+    source, result = converted_levels(real_mini, [john, pause, john], "ljspeech")
     first, gap, second = result - source
     assert gap < first + 3
     assert second == pytest.approx(first, abs=3)
@@ -99,7 +98,7 @@ def test_timed_lines_are_as_loud_as_their_melodies(mini, speech):
     melody, words = np.zeros(12 * RATE, np.float32), transcript_of("ljspeech_2")
     melody[: len(speech)], melody[6 * RATE :][: len(speech)] = speech, at(speech, -15)
     lyrics = f"[00:00]{words}\n[00:06]{words}"
-    audio = mini.convert((melody, RATE), "john", text=lyrics, options=seeded(), quality="fast")
+    audio = mini.convert((melody, RATE), "john", text=lyrics, **quick(steps=2))
     loud, quiet = np.split(audio.samples, [6 * RATE])
     assert decibels(loud) - decibels(quiet) == pytest.approx(15, abs=3)
 

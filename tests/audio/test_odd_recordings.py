@@ -11,7 +11,7 @@ import soxr
 from scipy.signal import correlate
 
 import vevo2
-from support import RATE, SHARED, decibels, needs_shared, relative_error
+from support import RATE, SHARED, decibels, relative_error
 from vevo2.audio.reading import read_audio
 
 # The container, its encoder and its options.
@@ -210,7 +210,7 @@ def test_a_flac_trimmed_by_a_stream_copy_gives_its_sound(speech, kept, caplog):
     assert "stream copy" in caplog.text
 
 
-@needs_shared
+@pytest.mark.shared
 @pytest.mark.parametrize(
     ("name", "right"),
     [

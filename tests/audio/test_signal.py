@@ -1,6 +1,5 @@
 """Chroma, pitch and cutting."""
 
-import librosa
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,8 +11,12 @@ from vevo2.audio.clip import Clip
 from vevo2.pipeline.conversion import plan_windows
 
 
+@pytest.mark.librosa
 @pytest.mark.parametrize("name", ["speech", "tone", "noise"])
-def test_chroma_equals_librosa(speech, name):
+def test_chroma_equals_librosa(speech, name, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than it saves here
+    import librosa
+
     noise = np.random.default_rng(0).standard_normal(RATE + 77, np.float32)
     samples = {"speech": speech, "tone": np.pad(tone(223, 1), 9000), "noise": noise}[name]
     expected = librosa.feature.chroma_stft(

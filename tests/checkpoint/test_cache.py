@@ -32,7 +32,7 @@ def conversions(monkeypatch):
 
 
 def logits(model="mini", **loading):
-    return vevo2.load(model, **loading).ar.logits(np.arange(0, 1472, 40))
+    return vevo2.load(model, threads=1, **loading).ar.logits(np.arange(0, 1472, 40))
 
 
 def test_a_second_load_converts_nothing(cache, conversions):

@@ -1,7 +1,6 @@
 """Folders that differ from mini's, harmlessly or not."""
 
 import json
-import os
 import shutil
 
 import ml_dtypes
@@ -10,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import vevo2
-from support import MINI, VOICES, edit_json, quick, relative_error
+from support import MINI, ONE_SECOND, edit_json, quick, relative_error
 from vevo2.checkpoint import layout
 from vevo2.runtime.job import Job
 
@@ -25,9 +24,8 @@ NEEDED = [
 
 
 def use_every_stage(folder, **loading):
-    voice = vevo2.Voice(VOICES / "john_2.wav")
     model = vevo2.load(folder, **loading)
-    return model.sing("La la.", VOICES / "john.wav", voice, **quick(max_new_tokens=5)).samples
+    return model.sing("La la.", ONE_SECOND, ONE_SECOND, **quick(max_new_tokens=5)).samples
 
 
 def edit_tensors(path, change):
@@ -38,14 +36,13 @@ def edit_tensors(path, change):
 
 @pytest.mark.parametrize("name", NEEDED)
 @pytest.mark.parametrize("damage", ["missing", "cut short"])
-def test_a_missing_or_cut_file_is_named(checkpoint, name, damage):
-    path = checkpoint / name
-    if damage == "missing":
-        path.unlink()
-    else:
-        os.truncate(path, path.stat().st_size // 2)
+def test_a_missing_or_cut_file_is_named(linked_checkpoint, name, damage):
+    path, whole = linked_checkpoint / name, (MINI / name).read_bytes()
+    path.unlink()
+    if damage == "cut short":
+        path.write_bytes(whole[: len(whole) // 2])
     with pytest.raises(vevo2.CheckpointError) as raised:
-        use_every_stage(checkpoint)
+        use_every_stage(linked_checkpoint)
     assert str(path) in str(raised.value)
     assert "\n" not in str(raised.value)
 
@@ -77,10 +74,8 @@ def test_bf16_and_an_untied_head(checkpoint):
     assert relative_error(untied, -tied) < 0.005
 
 
-def test_a_whisper_folder_is_used_and_checked(mini, tmp_path):
-    original = mini._pipeline.whisper
-    for name in "config.json", "model.safetensors":
-        shutil.copyfile(original.source.file(name), tmp_path / name)
+def test_a_whisper_folder_is_used_and_checked(seeded_whisper, tmp_path):
+    shutil.copytree(seeded_whisper, tmp_path, dirs_exist_ok=True)
     assert np.array_equal(use_every_stage("mini", whisper=tmp_path), use_every_stage("mini"))
     edit_json(tmp_path / "config.json", lambda config: config.update(d_model=1024))
     with pytest.raises(vevo2.CheckpointError, match="d_model must be 384"):

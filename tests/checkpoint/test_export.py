@@ -9,7 +9,8 @@ import pytest
 import xxhash
 
 import vevo2
-from support import GPUS, VOICES, quick, relative_error, run_vevo2, seeded, transcript_of
+import whispers
+from support import GPUS, ONE_SECOND, VOICES, quick, relative_error, run_vevo2, seeded, slow
 from vevo2.runtime.job import Job
 from vevo2.runtime.storage import STORAGE_TYPES
 
@@ -22,16 +23,16 @@ def exported(tmp_path_factory):
 
 
 def results_of(model):
-    voice = vevo2.Voice(VOICES / "john_2.wav", transcript_of("john_2"))
+    voice = vevo2.Voice(ONE_SECOND, "A cold wind.")
     return (
-        model.generate_content_style("Hello there.", voice, options=seeded()),
-        model.encode_content_style(VOICES / "ljspeech.wav"),
-        model.sing("La la.", VOICES / "john.wav", voice, **quick(max_new_tokens=9)).samples,
+        model.generate_content_style("Hello there.", voice, options=seeded(max_new_tokens=15)),
+        model.encode_content_style(voice.clip),
+        model.sing("La la.", ONE_SECOND, voice, **quick(max_new_tokens=9)).samples,
         model.ar.logits([1, 2, 3]),
     )
 
 
-@pytest.mark.parametrize("storage", [None, *STORAGE_TYPES])
+@pytest.mark.parametrize("storage", [None, *map(slow, STORAGE_TYPES)])
 def test_the_same_codes_and_audio_as_its_source(tmp_path, storage):
     source = vevo2.load("mini", storage=storage)
     source.export(tmp_path / "mini.gguf")
@@ -43,7 +44,7 @@ def test_the_same_codes_and_audio_as_its_source(tmp_path, storage):
 @pytest.mark.parametrize("device", GPUS)
 def test_it_opens_on_a_gpu(exported, device):
     def speak(model):
-        return model.synthesize("Hi.", **quick(max_new_tokens=5) | {"steps": 1}).samples
+        return model.synthesize("Hi.", **quick(max_new_tokens=5)).samples
 
     assert np.array_equal(
         speak(vevo2.load(exported, device)), speak(vevo2.load("mini", device, "q8_0"))
@@ -64,7 +65,7 @@ def test_q8_h_opens_without_our_kernels(tmp_path, monkeypatch, device):
     assert gguf.GGUFReader(path).fields["vevo2.format_version"].contents() == 2
     logits, mel = outputs(vevo2.load("mini", storage="f32"))
     monkeypatch.setenv("VEVO2_KERNELS", "stock")
-    found = outputs(vevo2.load(path, device))
+    found = outputs(vevo2.load(path, device, threads=1))
     assert relative_error(found[0], logits) < 1.5 * 0.038
     assert relative_error(found[1], mel) < 1.5 * 0.017
 
@@ -73,8 +74,8 @@ def test_the_command_writes_a_file_that_needs_nothing_else(tmp_path, exported):
     arguments = "--model", "mini", "--storage", "q8_0", "-o", "My Model.GGUF"
     assert run_vevo2("export", *arguments, cwd=tmp_path).returncode == 0
     assert (tmp_path / "My Model.GGUF").read_bytes() == exported.read_bytes()
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": "no-hub", "VEVO2_CACHE": "no-cache"}
-    arguments = VOICES / "john.wav", "--model", "My Model.GGUF", "--steps", 2, "-o", "a.wav"
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "no-hub", "VEVO2_CACHE": "no-cache"}
+    arguments = VOICES / "john.wav", "--model", "My Model.GGUF", "--steps", 1, "-o", "a.wav"
     assert run_vevo2("convert", *arguments, cwd=tmp_path, **offline).returncode == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["My Model.GGUF", "a.wav"]
 
@@ -89,9 +90,12 @@ def test_the_format(exported):
     assert stages == {"ar", "whisper", "content_style", "prosody", "flow", "vocoder"}
 
 
-def test_version_1_has_not_changed(exported):
+@pytest.mark.whisper
+def test_version_1_has_not_changed(tmp_path):
     """A change here breaks users' files: it needs a new version, and a way to read the old."""
-    reader = gguf.GGUFReader(exported)
+    whisper = whispers.real_whisper(whispers.MINI_WIDTH)
+    vevo2.load("mini", storage="q8_0", whisper=whisper).export(tmp_path / "mini.gguf")
+    reader = gguf.GGUFReader(tmp_path / "mini.gguf")
     table = [(t.name, t.tensor_type.name, t.shape.tolist()) for t in reader.tensors]
     # These pass through sums, whose last bit may differ from one processor to another.
     summed = "project.weight", "codebook.weight", "checksums"

@@ -9,7 +9,7 @@ from scipy.linalg import hadamard
 from scipy.special import expit, ndtr
 
 import vevo2
-from support import DATA, relative_error, seeded
+from support import DATA, relative_error, seeded, threads_for
 from vevo2 import _engine
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
@@ -17,7 +17,7 @@ from vevo2.runtime.storage import STORAGE_TYPES
 from vevo2.stages.flow import FlowPrompt
 
 OURS = [name for name in _engine.kernel_sets() if name != "stock"]
-DEVICES = {name: Device("cpu", 2, name).handle for name in _engine.kernel_sets()}
+DEVICES = {name: Device("cpu", threads_for(name), name).handle for name in _engine.kernel_sets()}
 
 pytestmark = pytest.mark.parametrize("kernels", OURS)
 shapes = st.tuples(st.integers(1, 100), st.integers(1, 6).map(lambda n: 32 * n), st.integers(1, 30))
@@ -154,6 +154,7 @@ def test_activation(kernels, name, gate):
     np.testing.assert_allclose(found, x * gate(x.astype(np.float64)), rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_stages_equal_stock(kernels, monkeypatch, speech):
     """Long enough for several prefill chunks and several chunks of the softmax."""
     golden, random = np.load(DATA / "mini.npz"), np.random.default_rng(0)
@@ -162,7 +163,7 @@ def test_stages_equal_stock(kernels, monkeypatch, speech):
 
     def outputs(name, storage):
         monkeypatch.setenv("VEVO2_KERNELS", name)
-        model = vevo2.load("mini", storage=storage)
+        model = vevo2.load("mini", storage=storage, threads=threads_for(name))
         assert model.describe()["kernels"] == name
         prompt, pipeline = FlowPrompt(golden["a_codes"], golden["a_mel"]), model._pipeline
         return (
@@ -202,7 +203,7 @@ def test_decoding_equals_stock(kernels, monkeypatch):
     def codes(name):
         monkeypatch.setenv("VEVO2_KERNELS", name)
         options = seeded(top_k=1, min_new_tokens=150, max_new_tokens=150)
-        model = vevo2.load("mini", storage="f32")
+        model = vevo2.load("mini", storage="f32", threads=threads_for(name))
         texts = ["Good morning.", "Good night to you."]
         return [c.tolist() for c in model.generate_content_style(texts, "john", options=options)]
 

@@ -24,7 +24,7 @@ from support import DATA, SENTENCES, VOICES, quick, run_vevo2, transcript_of
 from vevo2.batch import identity, record
 from vevo2.cli.app import run
 
-QUICK = ["--model", "mini", "--threads", "1", "--steps", "2"]
+QUICK = ["--model", "mini", "--threads", "1", "--steps", "1"]
 WORDS = transcript_of("john_2")
 
 
@@ -88,8 +88,8 @@ def test_a_voice_is_encoded_once(capsys, monkeypatch):
 
     heard, encode = [], Whisper.encode
     monkeypatch.setattr(Whisper, "encode", lambda *given: heard.append(1) or encode(*given))
-    write_manifest({"text": "Hello.", "voice": voice} for voice in ["me.wav", "john"] * 6)
-    assert batch(capsys)["made"] == 12
+    write_manifest({"text": "Hello.", "voice": voice} for voice in ["me.wav", "john"] * 5)
+    assert batch(capsys)["made"] == 10
     assert len(heard) == 1
 
 
@@ -265,6 +265,7 @@ def test_a_terminal_shows_a_bar():
 MANY = [
     {"text": text, "voice": voice} for text in SENTENCES for voice in ("john", "me.wav", "ljspeech")
 ] + [{"source": "me.wav"}]
+FEW = [row | {"text": row["text"].split()[1]} for row in MANY[:24]]
 
 
 @pytest.fixture(scope="module")
@@ -292,23 +293,26 @@ def wait_for_results(process, count):
     assert process.poll() is None, process.stderr.read()
 
 
-def test_killed_and_run_again(capsys, unbroken):
-    write_manifest(MANY)
+@pytest.mark.slow
+def test_killed_and_run_again(capsys):
+    write_manifest(FEW)
+    batch(capsys)
+    unbroken = results(Path("out").rename("unbroken"))
     with started() as process:
-        wait_for_results(process, 3)
+        wait_for_results(process, 1)
         process.send_signal(signal.SIGSTOP)
         assert run(["batch", "jobs.jsonl", "-o", "out", *QUICK]) == 1
         assert "another batch" in capsys.readouterr().err
         process.kill()
     with started() as process:
-        wait_for_results(process, 15)
+        wait_for_results(process, len(list(Path("out").glob("*.wav"))) + 1)
         process.terminate()
         (line,) = process.stderr.read().splitlines()
         assert b"cannot clone" in line
     done = results()
     assert done.items() < unbroken.items()
     report = batch(capsys)
-    assert (report["kept"], report["made"]) == (len(done), len(MANY) - len(done))
+    assert (report["kept"], report["made"]) == (len(done), len(FEW) - len(done))
     assert results() == unbroken
 
 
@@ -327,6 +331,7 @@ def assert_each_done_once(process, unbroken):
     assert results() == unbroken
 
 
+@pytest.mark.ray
 def test_ray_with_a_worker_killed_midway(unbroken):
     write_manifest(MANY)
     with started("--ray", "local", "--workers", "2") as process:
@@ -382,6 +387,7 @@ with keeping_to_this_machine(), tempfile.TemporaryDirectory() as elsewhere:
 """
 
 
+@pytest.mark.ray
 def test_ray_with_a_node_lost_for_good(unbroken):
     write_manifest(MANY)
     with started(program=("-c", ON_TWO_NODES)) as process:
@@ -389,6 +395,7 @@ def test_ray_with_a_node_lost_for_good(unbroken):
     assert int(Path("lost_at").read_text()) < len(MANY) - 16
 
 
+@pytest.mark.ray
 def test_a_row_that_fails_on_ray_is_reported_as_it_is_here():
     write_manifest([{"source": "jobs.jsonl"}, {"text": "Hello."}])
     ran = run_vevo2("batch", "jobs.jsonl", "-o", "out", *QUICK, "--ray", "local")
@@ -409,6 +416,7 @@ app.main()
 """
 
 
+@pytest.mark.ray
 def test_a_worker_that_cannot_start_is_one_error():
     write_manifest([{"text": "Hello."}] * 3)
     with started("--ray", "local", program=("-c", UNINSTALLED)) as process:
@@ -417,6 +425,7 @@ def test_a_worker_that_cannot_start_is_one_error():
     assert b"only_here" in line
 
 
+@pytest.mark.ray
 def test_an_address_where_no_ray_listens():
     write_manifest([{"text": "Hello."}])
     with socket.socket() as unheard:

@@ -17,11 +17,12 @@ import pytest
 import soundfile
 
 import vevo2
+import whispers
 from examples import examples_in, run_example
 from support import RATE, SENTENCES, VOICES, quick, run_vevo2, seeded, tone
 from vevo2.cli.app import run
 
-QUICK = ["--model", "mini", "--steps", "2", "--seed", "0"]
+QUICK = ["--model", "mini", "--steps", "1", "--seed", "0"]
 
 
 @pytest.fixture(autouse=True)
@@ -109,7 +110,7 @@ def test_info(capsys):
 
 
 def test_text_from_a_file_or_standard_input_and_audio_to_a_pipe():
-    text = "I don't think so. " + " ".join(SENTENCES[:6])
+    text = "I don't think so.\n\nNot in the least."
     saved = ("\ufeff" + text.replace("'", "’").replace(" the ", "\r\nthe ") + "\r\n").encode()
     Path("text.txt").write_bytes(saved)
     run(["synthesize", text, "-o", "plain.wav", *QUICK])
@@ -183,13 +184,9 @@ def test_named_voices(capsys):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_file(folder, number):
-    command = ["synthesize", " ".join(SENTENCES * 9), "--model", "mini", "-o", "a.wav"]
+    command = ["synthesize", " ".join(SENTENCES * 9), "-o", "a.wav", *QUICK]
     with subprocess.Popen(
-        [sys.executable, "-m", "vevo2", *command],
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # a background job's is off
+        [sys.executable, "-m", "vevo2", *command], stderr=subprocess.PIPE
     ) as process:
         while process.poll() is None and not any(p.stat().st_size for p in folder.glob(".a.wav*")):
             time.sleep(0.02)
@@ -244,9 +241,14 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
-@pytest.mark.parametrize(
-    ("page", "language"),
-    [("tasks.md", "sh"), ("python.md", "python"), ("embedding.md", "python"), ("gguf.md", "sh")],
-)
+@pytest.mark.parametrize(("page", "language"), [("embedding.md", "python"), ("gguf.md", "sh")])
 def test_the_docs_examples_run(page, language):
     run_example("".join(examples_in(page, language)), language, Path.cwd())
+
+
+@pytest.mark.whisper
+@pytest.mark.parametrize(("page", "language"), [("tasks.md", "sh"), ("python.md", "python")])
+def test_the_docs_examples_of_each_task_run(page, language):
+    """They give no seed, and a style that the seeded Whisper heard can make the model run on."""
+    with whispers.using_hub(*whispers.USERS_HUB):
+        run_example("".join(examples_in(page, language)), language, Path.cwd())

@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 import vevo2
 from serving import serving
@@ -25,12 +24,22 @@ DROPPED = """bytes => {
   transfer.items.add(new File([new Uint8Array(bytes)], "<b>dropped</b>.wav"));
   return transfer;
 }"""
+PATIENCE = 120_000  # milliseconds
 
-expect.set_options(timeout=120_000)
+pytestmark = pytest.mark.browser
+
+
+def expect(locator):
+    from playwright import sync_api  # not at the top, since the quick set collects this file too
+
+    sync_api.expect.set_options(timeout=PATIENCE)
+    return sync_api.expect(locator)
 
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "these tests need chromium on PATH"
     microphone = [
@@ -51,6 +60,7 @@ def server():
 @pytest.fixture
 def page(browser, server):
     with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE)
         page, faults, urls = context.new_page(), [], []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
@@ -62,18 +72,14 @@ def page(browser, server):
         expect(page.get_by_label("Voice", exact=True)).to_have_value("ljspeech")
         page.get_by_text("Options").click()
         page.get_by_label("Quality").select_option("fast")
+        page.get_by_label("Steps").fill("2")
         page.get_by_label("Seed").fill("3")
         yield page
         assert faults == []
         assert all(url.startswith(server.url) for url in urls)
 
 
-@pytest.fixture(scope="module")
-def model():
-    return vevo2.load("mini", threads=1)
-
-
-FAST = {"options": seeded(3), "quality": "fast"}
+FAST = {"options": seeded(3), "quality": "fast", "steps": 2}
 
 
 def press(place, name):
@@ -95,52 +101,50 @@ def generated(page):
     return Path(download.value.path()).read_bytes()
 
 
-def test_speak_play_and_download(page, model):
+def test_speak_play_and_download(page, mini):
     page.get_by_label("Text").fill("Hello there.")
     page.get_by_label("Voice", exact=True).select_option("john")
     page.get_by_label("Format").select_option("mp3")
-    assert generated(page) == model.synthesize_stream("Hello there.", "john", **FAST).encoded(
-        ".mp3"
-    )
+    assert generated(page) == mini.synthesize_stream("Hello there.", "john", **FAST).encoded(".mp3")
     assert page.get_by_role("link").get_attribute("download") == "synthesize-3.mp3"
     assert len(set(page.locator("canvas").evaluate(BARS))) > 10
     played = "p => new Promise(done => { p.onended = () => done(p.currentTime); p.play(); })"
     assert page.locator("#player").evaluate(played) > 0.5
 
 
-def test_convert_a_dropped_file(page, model):
+def test_convert_a_dropped_file(page, mini):
     page.get_by_label("Text").fill("Not the source's words.")
     page.get_by_label("Convert").check()
     transfer = page.evaluate_handle(DROPPED, list(RECORDING.read_bytes()))
     page.locator("#source .picker").dispatch_event("drop", {"dataTransfer": transfer})
     expect(page.locator("#source .picker")).to_contain_text("<b>dropped</b>.wav")
     page.get_by_label("Pitch shift").fill("2")
-    assert generated(page) == model.convert_stream(RECORDING, pitch_shift=2, **FAST).encoded()
+    assert generated(page) == mini.convert_stream(RECORDING, pitch_shift=2, **FAST).encoded()
 
 
-def test_edit_restyle_and_sing(page, model):
+def test_edit_restyle_and_sing(page, mini):
     page.get_by_label("Edit").check()
     upload(page, "#source .picker")
     page.get_by_label("What it says now").fill(WORDS)
     page.get_by_label("What it should say").fill(WORDS)
-    edited = model.edit(RECORDING, WORDS, source_text=WORDS, **FAST)
+    edited = mini.edit(RECORDING, WORDS, source_text=WORDS, **FAST)
     assert generated(page) == edited.as_stream().encoded()
     page.get_by_label("Restyle").check()
     page.get_by_label("Its words").fill(WORDS)
     page.get_by_label("Style", exact=True).select_option("ljspeech")
-    restyled = model.restyle(RECORDING, "ljspeech", text=WORDS, **FAST)
+    restyled = mini.restyle(RECORDING, "ljspeech", text=WORDS, **FAST)
     assert generated(page) == restyled.as_stream().encoded()
     page.get_by_label("Sing").check()
     page.get_by_label("Lyrics").fill(WORDS)
     upload(page, "#melody .picker")
     page.get_by_label("Style", exact=True).select_option("john")
     page.get_by_label("Temperature").fill("0,9")
-    sung = model.sing(WORDS, RECORDING, style="john", temperature=0.9, **FAST)
+    sung = mini.sing(WORDS, RECORDING, style="john", temperature=0.9, **FAST)
     assert generated(page) == sung.as_stream().encoded()
 
 
-def test_upload_save_and_remove_a_voice(page, model):
-    expected = model.synthesize_stream("Hello.", vevo2.Voice(RECORDING, WORDS), **FAST).encoded()
+def test_upload_save_and_remove_a_voice(page, mini):
+    expected = mini.synthesize_stream("Hello.", vevo2.Voice(RECORDING, WORDS), **FAST).encoded()
     page.get_by_label("Text").fill("Hello.")
     upload(page, "#voice-field .picker")
     page.locator("#voice-field").get_by_label("What the sample says").fill(WORDS)

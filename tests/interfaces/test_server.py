@@ -19,8 +19,8 @@ from serving import serving
 from support import SENTENCES, VOICES, quick, transcript_of
 from vevo2.audio.reading import read_audio
 
-QUICK = {"seed": 0, "steps": 2}
-THREE_PARTS = "\n\n".join(SENTENCES[:3])
+QUICK = {"seed": 0, "steps": 1}
+THREE_PARTS = "Good morning.\n\nGood evening.\n\nGood night."
 RECORDING, WORDS = VOICES / "john_2.wav", transcript_of("john_2")
 UPLOAD = RECORDING.read_bytes()
 
@@ -29,11 +29,6 @@ UPLOAD = RECORDING.read_bytes()
 def server():
     with serving() as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def model():
-    return vevo2.load("mini", threads=1)
 
 
 def speech(text="Hello there.", **fields):
@@ -62,10 +57,10 @@ def audio_in(events):
         ("wav", "audio/wav", "pcm_s16le"),
     ],
 )
-def test_each_format_whole_and_streamed(server, model, tmp_path, name, media_type, codec):
+def test_each_format_whole_and_streamed(server, mini, tmp_path, name, media_type, codec):
     create, path = server.client().audio.speech.create, tmp_path / f"a.{name or 'mp3'}"
     reply = create(**speech(response_format=name))
-    model.synthesize("Hello there.", "john", **quick()).save(path)
+    mini.synthesize("Hello there.", "john", **quick()).save(path)
     assert reply.content == path.read_bytes()
     assert reply.response.headers["content-type"] == media_type
 
@@ -75,7 +70,7 @@ def test_each_format_whole_and_streamed(server, model, tmp_path, name, media_typ
     assert streamed.response.headers["transfer-encoding"] == "chunked"
     with av.open(io.BytesIO(streamed.content)) as container:
         assert container.streams.audio[0].codec_context.codec.canonical_name == codec
-    expected = model.synthesize("Hello.\n\nGood night.", "john", **quick())
+    expected = mini.synthesize("Hello.\n\nGood night.", "john", **quick())
     assert 0 <= read_audio(streamed.content).seconds - expected.seconds < 0.1  # encoders' padding
 
 
@@ -97,11 +92,11 @@ def test_sound_arrives_before_the_rest_is_made(server):
     server.wait_for_requests(0)
 
 
-def test_server_sent_events(server, model):
+def test_server_sent_events(server, mini):
     request = speech(THREE_PARTS, response_format="pcm", stream_format="sse")
     with server.client().audio.speech.with_streaming_response.create(**request) as reply:
         *deltas, done = events_in(reply.iter_lines())
-    expected = model.synthesize(THREE_PARTS, "john", **quick())
+    expected = mini.synthesize(THREE_PARTS, "john", **quick())
     assert {event["type"] for event in deltas} == {"speech.audio.delta"}
     assert audio_in(deltas) == pcm_of(expected)
     assert done["type"] == "speech.audio.done"
@@ -110,9 +105,9 @@ def test_server_sent_events(server, model):
 
 def test_a_reply_names_the_seed_that_repeats_it(server):
     create = server.client().audio.speech.create
-    first = create(**speech(voice={"id": "John"}, speed=1.0, extra_body={"steps": 2}))
+    first = create(**speech(voice={"id": "John"}, speed=1.0, extra_body={"steps": 1}))
     seed = int(first.response.headers["x-seed"])
-    assert create(**speech(extra_body={"steps": 2, "seed": seed})).content == first.content
+    assert create(**speech(extra_body={"steps": 1, "seed": seed})).content == first.content
 
 
 @pytest.mark.parametrize(
@@ -206,10 +201,10 @@ def test_a_malformed_request(server, path, body, status):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_each_task_equals_the_api(server, model, task, fields, files, call):
+def test_each_task_equals_the_api(server, mini, task, fields, files, call):
     data, uploads = fields | QUICK, dict.fromkeys(files, UPLOAD)
     reply = server.http.post(f"/v1/tasks/{task}", data=data, files=uploads)
-    assert reply.content[44:] == pcm_of(call(model, quick()))
+    assert reply.content[44:] == pcm_of(call(mini, quick()))
 
 
 def test_progress_comes_before_a_whole_file(server):
@@ -273,7 +268,7 @@ def test_an_uploaded_playlist_opens_no_file(server, playlist):
     assert "the source is not audio" in reply.json()["error"]["message"]
 
 
-def test_saved_voices(server, model):
+def test_saved_voices(server, mini):
     def add(name, sample=UPLOAD, **fields):
         data, files = {"name": name} | fields, {"audio_sample": sample}
         return server.http.post("/v1/audio/voices", data=data, files=files)
@@ -291,7 +286,7 @@ def test_saved_voices(server, model):
         )
         assert names() == ["john", "ljspeech", "Grand Père"]
         reply = client.audio.speech.create(**speech(voice={"id": voice.id}, response_format="pcm"))
-        expected = model.synthesize("Hello there.", vevo2.Voice(sample, words), **quick())
+        expected = mini.synthesize("Hello there.", vevo2.Voice(sample, words), **quick())
         assert reply.content == pcm_of(expected)
         assert add("grand père").status_code == 409
         assert "/" not in server.http.get("/v1/audio/voices").text
@@ -318,19 +313,31 @@ def test_models(server):
     assert server.client().models.retrieve("mini").object == "model"
 
 
-def test_requests_at_once_equal_each_alone(server, model):
+def test_requests_at_once_equal_each_alone(server, mini):
+    texts = [" ".join(text.split()[:3]) for text in SENTENCES]
+
     def ask(seed):
-        request = speech(SENTENCES[seed], response_format="pcm", extra_body=QUICK | {"seed": seed})
+        request = speech(texts[seed], response_format="pcm", extra_body=QUICK | {"seed": seed})
         return server.client().audio.speech.create(**request).content
 
     with ThreadPoolExecutor(12) as clients:
         replies = list(clients.map(ask, range(12)))
     for seed, reply in enumerate(replies):
-        assert reply == pcm_of(model.synthesize(SENTENCES[seed], "john", **quick(seed)))
+        assert reply == pcm_of(mini.synthesize(texts[seed], "john", **quick(seed)))
 
 
-def test_the_docs_examples_run(server, tmp_path):
-    for language in "python", "sh":
-        code = examples_in("server.md", language)[-1]
-        run_example(code.replace("http://127.0.0.1:8000", server.url), language, tmp_path)
+def run_docs_example(server, language, folder):
+    code = examples_in("server.md", language)[-1]
+    run_example(code.replace("http://127.0.0.1:8000", server.url), language, folder)
+
+
+def test_the_docs_python_example_runs(server, tmp_path):
+    run_docs_example(server, "python", tmp_path)
+    assert read_audio(tmp_path / "shop.mp3").seconds > 1
+
+
+@pytest.mark.curl
+def test_the_docs_shell_example_runs(server, tmp_path):
+    for language in "python", "sh":  # the first writes the second's input
+        run_docs_example(server, language, tmp_path)
     assert read_audio(tmp_path / "new.wav").seconds == read_audio(tmp_path / "shop.mp3").seconds

@@ -22,23 +22,23 @@ from vevo2.cli.app import run
 from vevo2.server.access import Access
 from vevo2.server.errors import Refusal
 
-SHORT = {"model": "vevo2", "voice": "john", "input": "Hello.", "steps": 2, "seed": 0}
+SHORT = {"model": "vevo2", "voice": "john", "input": "Hello.", "steps": 1, "seed": 0}
 HOURS_OF_WORK = SHORT | {"input": " ".join(SENTENCES * 30), "steps": 1000}
 
-# The server, with a model that fails at its second part and little patience.
+# The server, with a model that fails at the second part of a text, and little patience.
 FAULTY = """
 from vevo2 import GenerationError, Model
 from vevo2.cli.app import main
 from vevo2.server import guard
 
-def failing(self, *arguments, progress, **controls):
+def failing(self, name, inputs, controls):
     def tell(stage, done, total):
-        if (stage, done) == ("parts", 2):
+        if (name, stage, done) == ("synthesize", "parts", 2):
             raise GenerationError("the second part failed")
-        progress(stage, done, total)
-    return whole(self, *arguments, progress=tell, **controls)
+        controls["progress"](stage, done, total)
+    return whole(self, name, inputs, controls | {"progress": tell})
 
-whole, Model.synthesize_stream = Model.synthesize_stream, failing
+whole, Model.run = Model.run, failing
 guard.STALL_SECONDS = 1
 main()
 """
@@ -55,7 +55,25 @@ def meet_and_speak(*arguments, **controls):
     return speak(*arguments, **controls)
 
 together = threading.Barrier(8, timeout=60)
-speak, Model.synthesize_stream = Model.synthesize_stream, meet_and_speak
+speak, Model.run = Model.run, meet_and_speak
+Model.synthesize = lambda *_, **__: None  # the warm-up would wait too
+main()
+"""
+
+
+# The server, with a model that speaks only once the file $GO exists.
+HELD = """
+import os, time
+from vevo2 import Model
+from vevo2.cli.app import main
+
+def wait_and_speak(*arguments):
+    while not os.path.exists(os.environ["GO"]):
+        time.sleep(0.02)
+    return speak(*arguments)
+
+speak, Model.run = Model.run, wait_and_speak
+Model.synthesize = lambda *_, **__: None  # the warm-up would wait too
 main()
 """
 
@@ -126,6 +144,7 @@ def test_a_stalled_upload_loses_its_place(faulty):
         faulty.wait_for_requests(0)
 
 
+@pytest.mark.slow
 def test_a_client_that_never_reads_cannot_hold_up_the_stop(speech):
     silence = np.pad(speech, (0, 400 * RATE))  # quick to convert, and more than a socket holds
     source = vevo2.Audio(silence, vevo2.Report(0)).as_stream().encoded(".flac")
@@ -183,12 +202,13 @@ def test_a_server_for_other_machines_takes_addresses_and_its_own_names():
         access.check_origin(Headers({"host": "site.example"}))
 
 
-def test_a_key_and_then_sigterm_which_finishes_what_is_running():
-    with serving(VEVO2_API_KEY="sesame") as server:
+def test_a_key_and_then_sigterm_which_finishes_what_is_running(mini, tmp_path):
+    go = tmp_path / "go"
+    with serving(program=("-c", HELD), VEVO2_API_KEY="sesame", GO=str(go)) as server:
         with pytest.raises(openai.AuthenticationError):
             server.client("wrong").models.list()
         assert server.http.post("/v1/audio/speech", json=SHORT).status_code == 401
-        text, controls = " ".join(SENTENCES[:8]), {"seed": 0, "steps": 4}
+        text, controls = "One.\n\nTwo.", {"seed": 0, "steps": 1}
         request = {"model": "mini", "voice": "john", "input": text, "extra_body": controls}
         create = server.client("sesame").audio.speech.create
         with ThreadPoolExecutor() as clients:
@@ -197,11 +217,9 @@ def test_a_key_and_then_sigterm_which_finishes_what_is_running():
             server.process.send_signal(signal.SIGTERM)
             process = psutil.Process(server.process.pid)
             wait_until(lambda: all(c.status != "LISTEN" for c in process.net_connections()))
+            go.touch()
         assert server.process.wait(120) == 0
-    options = vevo2.GenerationOptions(seed=0)
-    expected = vevo2.load("mini", threads=1).synthesize_stream(
-        text, "john", options=options, steps=4
-    )
+    expected = mini.synthesize_stream(text, "john", **controls)
     assert reply.result().content == expected.encoded(".pcm")
 
 

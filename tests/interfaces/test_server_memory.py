@@ -82,11 +82,11 @@ def test_requests_share_one_bound_and_one_that_leaves_frees_its_share(server, tw
         assert "3 minutes" in busy.text
     server.wait_for_requests(0)
     assert clips_in(server) == 0
-    for _ in range(3):  # with the result unread
+    for _ in range(2):  # with the result unread
         with closing(server.start_upload(CONVERT, {"steps": 1}, {"source": two_minutes})) as left:
             assert left.getresponse().status == 200
         server.wait_for_requests(0)
-        wait_until(lambda: clips_in(server) == 0, seconds=10)
+        wait_until(lambda: clips_in(server) == 0)
 
 
 @pytest.mark.parametrize("states_its_length", [True, False])

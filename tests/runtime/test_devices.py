@@ -10,11 +10,11 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import vevo2
-from judge import Judge
 from support import (
     DEVICES,
     GPUS,
     SENTENCES,
+    SOFTWARE_GPUS,
     edit_json,
     generator_of,
     quick,
@@ -92,7 +92,7 @@ def test_an_absent_device_lists_those_present(machine, monkeypatch, tmp_path, as
 @pytest.mark.gpu
 def test_a_machine_with_no_driver_speaks_on_the_cpu(tmp_path):
     no_driver = {"VK_DRIVER_FILES": str(tmp_path), "CUDA_VISIBLE_DEVICES": "", "VEVO2_DEVICE": ""}
-    speak = "synthesize", "Hello.", "--model", "mini", "--steps", 2, "-o", tmp_path / "a.wav"
+    speak = "synthesize", "Hello.", "--model", "mini", "--steps", 1, "-o", tmp_path / "a.wav"
     assert run_vevo2(*speak, **no_driver).returncode == 0
     refused = run_vevo2(*speak, "--device", "vulkan", **no_driver)
     assert refused.returncode == 1
@@ -101,7 +101,7 @@ def test_a_machine_with_no_driver_speaks_on_the_cpu(tmp_path):
 
 @pytest.mark.gpu
 def test_info_checks_each_device(capsys):
-    assert run(["info", "--check", "--json"]) == 0
+    assert run(["info", "--threads", "1", "--check", "--json"]) == 0
     checks = json.loads(capsys.readouterr().out)["check"]
     assert [each["device"] for each in checks] == list(backends.present())
     assert all(0 < each["errors"]["flow"] < self_check.TOLERANCES["flow"] for each in checks)
@@ -110,7 +110,7 @@ def test_info_checks_each_device(capsys):
 def test_info_fails_on_a_device_that_strays(monkeypatch, capsys):
     monkeypatch.setattr(backends, "gpus", dict)
     monkeypatch.setattr(self_check, "CPU_STORAGE", "q4_0")
-    assert run(["info", "--check"]) == 1
+    assert run(["info", "--threads", "1", "--check"]) == 1
     assert "cpu: too far from the CPU's result: ar" in capsys.readouterr().err
 
 
@@ -171,7 +171,7 @@ def test_infinity_is_an_error_and_never_audio(checkpoint, speech, device, folder
     save_file(tensors, checkpoint / folder / "model.safetensors")
     model, melody = vevo2.load(checkpoint, device), (speech[:24_000], 24_000)
     with pytest.raises(vevo2.EngineError, match=f"{stage} gave NaN or infinity"):
-        model.sing("La.", melody, pitch_shift="off", **quick(max_new_tokens=4) | {"steps": 1})
+        model.sing("La.", melody, pitch_shift="off", **quick(max_new_tokens=4))
 
 
 @pytest.mark.parametrize("storage", STORAGE_TYPES)
@@ -179,7 +179,7 @@ def test_infinity_is_an_error_and_never_audio(checkpoint, speech, device, folder
 def test_no_node_falls_back_to_the_cpu(device, storage, speech):
     """The engine refuses a graph with a node that its device lacks, so running is the proof."""
     model, melody = vevo2.load("mini", device, storage), (speech[:24_000], 24_000)
-    controls = quick(max_new_tokens=10) | {"steps": 1}
+    controls = quick(max_new_tokens=10)
     assert model.sing("La.", melody, pitch_shift="off", **controls).seconds > 0.7
     assert generator_of(model).device_draws == 10
 
@@ -200,10 +200,11 @@ def test_a_seed_gives_the_same_codes_whatever_else_runs(device):
         assert list(pool.map(codes, texts)) == alone
 
 
+@pytest.mark.judge
 @pytest.mark.parametrize("device", GPUS)
-def test_a_spoken_sentence(device):
+def test_a_spoken_sentence(device, judge):
     audio = vevo2.load("mini", device).synthesize(SENTENCES[0], options=seeded(), quality="fast")
-    assert Judge().error_rate(SENTENCES[:1], [audio.samples]) == 0
+    assert judge.error_rate(SENTENCES[:1], [audio.samples]) == 0
 
 
 @pytest.mark.parametrize("device", GPUS)
@@ -217,11 +218,11 @@ def test_heads_too_small_for_flash_attention(checkpoint, device):
     assert np.array_equal(*(m.ar.generate_content_style(parts, greedy) for m in (model, exact)))
 
 
-@pytest.mark.parametrize("device", GPUS)
-def test_a_node_that_the_device_lacks_is_an_error(device):
-    if not backends.SOFTWARE.search(backends.gpus()[device].description):
-        pytest.skip("it relies on the software driver's limit of 128 MB for a shader's buffer")
-    spec = _engine.WeightSpec("weight", "f32", 9000, 4096, True)
-    weights = _engine.Weights(Device(device).handle, [spec], False)
-    with pytest.raises(vevo2.EngineError, match="cannot run MUL_MAT"):
-        _engine.apply_linear(weights, np.ones((1, 4096), np.float32), "none")
+if SOFTWARE_GPUS:  # it relies on the software driver's limit of 128 MB for a shader's buffer
+
+    @pytest.mark.gpu
+    def test_a_node_that_the_device_lacks_is_an_error():
+        spec = _engine.WeightSpec("weight", "f32", 9000, 4096, True)
+        weights = _engine.Weights(Device(SOFTWARE_GPUS[0]).handle, [spec], False)
+        with pytest.raises(vevo2.EngineError, match="cannot run MUL_MAT"):
+            _engine.apply_linear(weights, np.ones((1, 4096), np.float32), "none")

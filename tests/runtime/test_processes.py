@@ -49,8 +49,9 @@ def test_more_threads_than_cores_give_the_same_samples(mini, threads):
     assert np.array_equal(found, expected)
 
 
-def test_idle_threads_sleep(mini):
-    mini.synthesize("Hello.", **quick())
+def test_idle_threads_sleep():
+    model = vevo2.load("mini", threads=2)
+    model.synthesize("Hello.", **quick())
     time.sleep(0.5)  # numpy's own threads spin for a while
     before = time.process_time()
     time.sleep(0.3)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vevo2
-from support import SENTENCES, generator_of, seeded
+from support import SENTENCES, generator_of, seeded, slow, threads_for
 from vevo2 import PromptParts, _engine
 from vevo2.runtime.job import Job
 from vevo2.runtime.storage import STORAGE_TYPES
@@ -23,7 +23,7 @@ def test_a_seed_gives_the_same_codes_cold_warm_and_later(tmp_path, monkeypatch):
     model = vevo2.load("mini")
     cold = codes_of(model, seed=7)
     assert codes_of(model, seed=7) == cold
-    model.generate_content_style(SENTENCES, options=seeded(1))
+    model.generate_content_style(SENTENCES[:9], options=seeded(1))
     model.ar.logits(np.arange(1400))
     assert codes_of(model, seed=7) == cold
     assert codes_of(vevo2.load("mini", threads=1), seed=7) == cold
@@ -36,12 +36,17 @@ def test_a_reported_seed_repeats_the_request(mini):
 
 
 @pytest.mark.parametrize("storage", STORAGE_TYPES)
-@pytest.mark.parametrize("kernels", _engine.kernel_sets())
+@pytest.mark.parametrize(
+    "kernels", [_engine.kernel_sets()[0], *map(slow, _engine.kernel_sets()[1:])]
+)
 def test_codes_do_not_depend_on_the_batch(storage, kernels, monkeypatch):
     monkeypatch.setenv("VEVO2_KERNELS", kernels)
-    model = vevo2.load("mini", storage=storage)
-    texts = [*SENTENCES[:17], SENTENCES[0]]
+    model = vevo2.load("mini", storage=storage, threads=threads_for(kernels))
+    # Their lengths differ, so that sequences leave the batch and join it at different steps.
+    texts = [" ".join(text.split()[: 1 + i % 5]) for i, text in enumerate(SENTENCES[:17])]
+    texts.append(texts[0])
     together = model.generate_content_style(texts, "john", options=seeded(3))
+    assert len({len(codes) for codes in together}) > 3
     for i in 0, 1, 9, 16, 17:
         assert together[i].tolist() == codes_of(model, texts[i], seed=3)
 

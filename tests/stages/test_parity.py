@@ -5,20 +5,22 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from scipy.special import log_softmax
 
 import vevo2
+import whispers
 from support import (
     DATA,
     GPUS,
     SHARED,
+    SOFTWARE_GPUS,
     VOICES,
     assert_drawn_from,
     generator_of,
-    needs_shared,
     quick,
     relative_error,
     sampler_of,
@@ -28,7 +30,6 @@ from vevo2 import _engine
 from vevo2.audio import chroma, mel, pitch
 from vevo2.audio.clip import Clip
 from vevo2.audio.reading import read_audio
-from vevo2.runtime import backends
 from vevo2.runtime.job import Job
 from vevo2.sampling import chain_of
 from vevo2.stages.flow import FlowPrompt
@@ -36,6 +37,19 @@ from vevo2.stages.flow import FlowPrompt
 EXACT = 1e-3
 GREEDY = seeded(top_k=1, repetition_penalty=1.1, min_new_tokens=40, max_new_tokens=40)
 CASES = ["plain", "styled", "melody"]
+BEST_AND_AVX2 = [name for i, name in enumerate(_engine.kernel_sets()) if i == 0 or name == "avx2"]
+STANDIN = [pytest.mark.standin, pytest.mark.shared]
+REFERENCES = [
+    "mini",
+    pytest.param("small", marks=STANDIN),
+    pytest.param("full", marks=[*STANDIN, pytest.mark.whisper]),
+]
+
+with_full = pytest.mark.parametrize("reference", REFERENCES, indirect=True)
+# For what sizes cannot change: `small` has the recordings and the vocabulary of `full`.
+without_full = pytest.mark.parametrize("reference", REFERENCES[:2], indirect=True)
+# A software driver's buffers are too small for the published sizes.
+as_large_as_a_gpu_fits = without_full if SOFTWARE_GPUS else with_full
 
 
 @dataclass
@@ -72,22 +86,25 @@ class Reference:
             prompt, g["flow_codes"], g["flow_noise"], Job(quality="upstream", steps=steps)
         )
 
-    def whisper(self, model):
-        pipeline = model._pipeline
-        return pipeline.content_style.normalise(pipeline.whisper.encode(self.a.samples, Job()))
-
     def wave(self, model):
         return model._pipeline.vocoder.decode(self.golden["flow_mel_32"], Job())
 
-    def codes_kept(self, model):
-        found = np.concatenate([model.encode_content_style(clip) for clip in (self.a, self.b)])
-        return np.mean(found == np.concatenate([self.golden["a_codes"], self.golden["b_codes"]]))
+    def load_with_whisper(self, **loading):
+        whisper = whispers.real_whisper(width=self.golden["a_whisper"].shape[1])
+        return vevo2.load(self.checkpoint, whisper=whisper, **loading)
+
+    def heard_by(self, model):
+        """The error of Whisper's states, and the share of the codes that are upstream's."""
+        g, tokenizer = self.golden, model._pipeline.content_style
+        model._pipeline._cached_codes.clear()
+        with mock.patch.object(tokenizer, "encode", wraps=tokenizer.encode) as encode:
+            found = np.concatenate([model.encode_content_style(clip) for clip in (self.a, self.b)])
+        _, states, _ = encode.call_args_list[0].args
+        kept = np.mean(found == np.concatenate([g["a_codes"], g["b_codes"]]))
+        return relative_error(tokenizer.normalise(states), g["a_whisper"]), kept
 
 
-@pytest.fixture(
-    scope="module",
-    params=["mini", *(pytest.param(n, marks=needs_shared) for n in ("small", "full"))],
-)
+@pytest.fixture(scope="module")
 def reference(request, tmp_path_factory):
     name = request.param
     if name == "mini":
@@ -103,22 +120,31 @@ def reference(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def exact(reference):
-    return vevo2.load(reference.checkpoint, storage="f32")
+    with vevo2.load(reference.checkpoint, storage="f32") as model:
+        yield model
+
+
+@pytest.fixture(scope="module")
+def hearing(reference):
+    """As `exact`, with the real Whisper."""
+    with reference.load_with_whisper(storage="f32") as model:
+        yield model
 
 
 @pytest.fixture
-def prompts(exact, monkeypatch):
+def prompts(hearing, monkeypatch):
     """The ids of each prompt that reaches the AR model."""
-    seen, run = [], exact.ar.run
+    seen, run = [], hearing.ar.run
 
     def record(requests, job):
         seen.extend(request.prompt for request in requests)
         return run(requests, job)
 
-    monkeypatch.setattr(exact.ar, "run", record)
+    monkeypatch.setattr(hearing.ar, "run", record)
     return seen
 
 
+@with_full
 def test_features(reference):
     g, a, b = reference.golden, reference.a.samples, reference.b.samples
     heard = mel.whisper_mel(a)[: g["a_whisper_mel"].shape[1]].T
@@ -130,6 +156,7 @@ def test_features(reference):
     assert [chroma.estimate_tuning(a), chroma.estimate_tuning(b)] == pytest.approx(g["tuning_a_b"])
 
 
+@with_full
 def test_pitch(reference):
     g, b = reference.golden, reference.b.samples
     medians = pitch.median_f0(reference.a.samples), pitch.median_f0(b)
@@ -138,72 +165,99 @@ def test_pitch(reference):
     assert relative_error(chroma.chromagram(pitch.shifted(b, 3)), g["b_chroma_up3"]) < EXACT
 
 
-def test_whisper_and_codes(reference, exact):
-    assert relative_error(reference.whisper(exact), reference.golden["a_whisper"]) < EXACT
-    assert reference.codes_kept(exact) >= 0.99
+@with_full
+@pytest.mark.whisper
+def test_whisper_and_codes(reference, hearing):
+    error, codes_kept = reference.heard_by(hearing)
+    assert error < EXACT
+    assert codes_kept >= 0.99
 
 
-def test_prosody_shifted_and_stretched_codes(reference, exact):
+@without_full
+@pytest.mark.whisper
+def test_shifted_codes(reference, hearing):
+    codes = hearing._pipeline.content_style_codes(reference.b, Job(), shift=3)
+    assert codes.dtype == np.int32
+    assert np.mean(codes == reference.golden["b_codes_up3"]) >= 0.99
+
+
+@with_full
+def test_prosody_and_stretched_codes(reference, exact):
     pipeline, b = exact._pipeline, reference.b
     found = {
         "a_prosody": exact.encode_prosody(reference.a),
         "b_prosody": exact.encode_prosody(b),
         "b_prosody_stretched": pipeline.prosody_codes(b, Job(), stretch=1.25),
-        "b_codes_up3": pipeline.content_style_codes(b, Job(), shift=3),
     }
     for key, codes in found.items():
         assert codes.dtype == np.int32
         assert np.mean(codes == reference.golden[key]) >= 0.99, key
 
 
+@with_full
 @pytest.mark.parametrize("case", CASES)
-def test_prompt_and_greedy_codes(reference, exact, prompts, case):
+def test_greedy_codes(reference, exact, case):
+    parts, g = reference.parts(case), reference.golden
+    assert exact.ar.prompt_ids(parts) == g[f"{case}_ids"].tolist()
+    codes = exact.ar.generate_content_style(parts, GREEDY)
+    assert codes.tolist() == g[f"{case}_greedy_codes"].tolist()
+
+
+@without_full
+@pytest.mark.whisper
+@pytest.mark.parametrize("case", CASES)
+def test_prompt_and_codes_from_recordings(reference, hearing, prompts, case):
     style = None if case == "plain" else reference.voice()
     melody = reference.b if case == "melody" else None
-    codes = exact.generate_content_style(reference.text, style, melody, GREEDY)
+    codes = hearing.generate_content_style(reference.text, style, melody, GREEDY)
     assert prompts == [reference.golden[f"{case}_ids"].tolist()]
-    assert exact.ar.last_prompt_tokens == len(prompts[0])
+    assert hearing.ar.last_prompt_tokens == len(prompts[0])
     assert codes.tolist() == reference.golden[f"{case}_greedy_codes"].tolist()
-    assert exact.ar.generate_content_style(reference.parts(case), GREEDY).tolist() == codes.tolist()
 
 
-def test_tasks_build_upstreams_prompts(reference, exact, prompts):
+@without_full
+@pytest.mark.whisper
+def test_tasks_build_upstreams_prompts(reference, hearing, prompts):
     g, text, voice, b = reference.golden, reference.text, reference.voice(), reference.b
-    controls = quick(max_new_tokens=2) | {"steps": 1}
-    exact.synthesize(text, voice, **controls)
-    exact.synthesize(text, reference.b, style=voice, **controls)
+    controls = quick(max_new_tokens=2)
+    hearing.synthesize(text, voice, **controls)
+    hearing.synthesize(text, reference.b, style=voice, **controls)
     assert prompts == [g["styled_ids"].tolist()] * 2
 
     prompts.clear()
-    exact.sing(text, b, voice, pitch_shift="off", **controls)
-    exact.convert(b, voice, text=text, pitch_shift="off", **controls)
-    exact.restyle(b, voice, text=text, pitch_shift="off", **controls)
+    hearing.sing(text, b, voice, pitch_shift="off", **controls)
+    hearing.convert(b, voice, text=text, pitch_shift="off", **controls)
+    hearing.restyle(b, voice, text=text, pitch_shift="off", **controls)
     assert prompts == [g["melody_ids"].tolist()] * 3
 
     prompts.clear()
-    exact.edit(reference.a, text, source_text=voice.transcript, **controls)
-    exact.sing(text, b, voice, pitch_shift="off", duration=1.25 * b.seconds, **controls)
+    hearing.edit(reference.a, text, source_text=voice.transcript, **controls)
+    hearing.sing(text, b, voice, pitch_shift="off", duration=1.25 * b.seconds, **controls)
     for prompt, melody in zip(prompts, ("a_prosody", "b_prosody_stretched"), strict=True):
         prosody = np.concatenate([g["a_prosody"], g[melody]])
         parts = vevo2.PromptParts(text, voice.transcript, g["a_codes"], prosody)
-        assert prompt == exact.ar.prompt_ids(parts)
+        assert prompt == hearing.ar.prompt_ids(parts)
 
 
-def test_tasks_shift_toward_the_voice(reference, exact):
+@without_full
+@pytest.mark.whisper
+def test_tasks_shift_toward_the_voice(reference, hearing):
     shift, text, voice = reference.golden["shift_b_to_a"], reference.text, reference.voice()
-    controls = quick(max_new_tokens=2) | {"steps": 1, "pitch_shift": "voice"}
-    sung = exact.sing(text, reference.b, voice, **controls).report
+    controls = quick(max_new_tokens=2) | {"pitch_shift": "voice"}
+    sung = hearing.sing(text, reference.b, voice, **controls).report
     assert (sung.pitch_shift, sung.style_pitch_shift) == (shift, 0)
-    restyled = exact.restyle(reference.b, voice, text=text, **controls).report
+    restyled = hearing.restyle(reference.b, voice, text=text, **controls).report
     assert (restyled.pitch_shift, restyled.style_pitch_shift) == (0, -shift)
-    assert exact.convert(reference.b, voice, **controls).report.pitch_shift == shift
+    assert hearing.convert(reference.b, voice, **controls).report.pitch_shift == shift
 
 
+@with_full
 def test_logits(reference, exact):
     assert exact.ar.tokenizer.speech_ids.tolist() == reference.golden["speech_token_ids"].tolist()
     assert relative_error(reference.logits(exact), reference.golden["styled_logits"]) < EXACT
 
 
+@with_full
 @pytest.mark.parametrize("row", range(4))
 def test_sampler(reference, row):
     g = reference.golden
@@ -222,25 +276,30 @@ def test_sampler(reference, row):
     assert_drawn_from(expected, [sampler(seed).draw(logits) for seed in range(2000)])
 
 
+@with_full
 def test_mel_and_wave(reference, exact):
     g = reference.golden
     assert relative_error(reference.mel(exact, 2), g["flow_mel_2"]) < EXACT
     assert relative_error(reference.wave(exact), g["wave"]) < EXACT
-    assert relative_error(reference.mel(exact, 32), g["flow_mel_32"]) < EXACT
+    if reference.name != "full":  # where 32 steps take minutes, and test_render checks them
+        assert relative_error(reference.mel(exact, 32), g["flow_mel_32"]) < EXACT
 
 
-def test_render(reference, exact):
-    g = reference.golden
-    audio = exact.render(
-        g["flow_codes"], reference.voice(), quality="upstream", noise=g["flow_noise"]
-    )
+@with_full
+@pytest.mark.whisper
+def test_render(reference, hearing):
+    g, vocoder = reference.golden, hearing._pipeline.vocoder
+    with mock.patch.object(vocoder, "decode", wraps=vocoder.decode) as decode:
+        audio = hearing.render(
+            g["flow_codes"], reference.voice(), quality="upstream", noise=g["flow_noise"]
+        )
+    assert relative_error(decode.call_args.args[0], g["flow_mel_32"]) < EXACT
     assert audio.sample_rate == 24_000
     assert relative_error(audio.samples, g["wave"]) < EXACT
 
 
-@pytest.mark.parametrize(
-    "kernels", _engine.kernel_sets()[:1] + ["avx2"] * ("avx2" in _engine.kernel_sets())
-)
+@with_full
+@pytest.mark.parametrize("kernels", BEST_AND_AVX2)
 def test_default_storage_is_as_close_as_simulated(reference, kernels, monkeypatch):
     monkeypatch.setenv("VEVO2_KERNELS", kernels)
     model, g = vevo2.load(reference.checkpoint), reference.golden
@@ -251,24 +310,26 @@ def test_default_storage_is_as_close_as_simulated(reference, kernels, monkeypatc
     assert relative_error(reference.mel(model, 2), g["flow_mel_2"]) < 1.5 * 0.017
     assert relative_error(reference.wave(model), g["wave"]) < 0.01
     if reference.name == "full":  # the simulation was of Whisper-medium
-        assert relative_error(reference.whisper(model), g["a_whisper"]) < 1.5 * 0.006
-        assert 1 - reference.codes_kept(model) <= 1.5 * 0.01
+        error, codes_kept = reference.heard_by(reference.load_with_whisper())
+        assert error < 1.5 * 0.006
+        assert 1 - codes_kept <= 1.5 * 0.01
 
 
+@as_large_as_a_gpu_fits
+@pytest.mark.whisper
 @pytest.mark.parametrize("device", GPUS)
 def test_a_gpu_agrees_within_the_16_bit_tolerances(reference, exact, device):
-    if reference.name == "full" and backends.SOFTWARE.search(backends.gpus()[device].description):
-        pytest.skip("a software driver's buffers are too small for the published sizes")
     g, text = reference.golden, reference.text
-    with vevo2.load(reference.checkpoint, device) as model:
+    with reference.load_with_whisper(device=device) as model:
         logits = reference.logits(model)
         wanted, found = log_softmax(g["styled_logits"], 1), log_softmax(logits, 1)
         assert relative_error(logits, reference.logits(exact)) < 1.5 * 0.007
         assert (np.exp(wanted) * (wanted - found)).sum(axis=1).mean() < 1.5 * 0.0002
         assert relative_error(reference.mel(model, 2), reference.mel(exact, 2)) < 1.5 * 0.005
         assert relative_error(reference.wave(model), reference.wave(exact)) < 1.5 * 0.002
-        assert relative_error(reference.whisper(model), g["a_whisper"]) < 1.5 * 0.006
-        assert 1 - reference.codes_kept(model) <= 1.5 * 0.01
+        error, codes_kept = reference.heard_by(model)
+        assert error < 1.5 * 0.006
+        assert 1 - codes_kept <= 1.5 * 0.01
         assert np.mean(model.encode_prosody(reference.b) == g["b_prosody"]) >= 0.97
 
         # Rounding may turn a near tie, so each code is held against the CPU's logits for its past.

@@ -9,12 +9,13 @@ import psutil
 import pytest
 
 import vevo2
-from support import GPUS, SENTENCES, generator_of, quick, seeded
+from support import GPUS, ONE_SECOND, SENTENCES, generator_of, quick, seeded
 from vevo2.checkpoint import layout
 from vevo2.checkpoint.upload import Upload
 from vevo2.runtime.job import Job
 
 EVERY_STAGE = ["ar", "content_style", "flow", "prosody", "vocoder", "whisper"]
+THREE_PARTS = "One.\n\nTwo.\n\nThree."
 
 
 @pytest.fixture
@@ -29,19 +30,15 @@ def uploads(monkeypatch):
     return stages
 
 
-@pytest.fixture
-def perform(speech):
-    def on(model, **options):
-        voice, melody = vevo2.Voice((speech, 24_000)), (speech[:24_000], 24_000)
-        return model.sing("La la.", melody, voice, **quick(max_new_tokens=6, **options)).samples
-
-    return on
+def perform(model, **options):
+    controls = quick(max_new_tokens=6, **options)
+    return model.sing("La la.", ONE_SECOND, vevo2.Voice(ONE_SECOND), **controls).samples
 
 
 @pytest.fixture
-def model(checkpoint, perform, uploads):
+def model(linked_checkpoint, uploads):
     """With every stage loaded, and no upload counted yet."""
-    with vevo2.load(checkpoint) as loaded:
+    with vevo2.load(linked_checkpoint) as loaded:
         perform(loaded)
         assert sorted(uploads) == EVERY_STAGE
         uploads.clear()
@@ -62,9 +59,7 @@ def model(checkpoint, perform, uploads):
     ],
     ids=str,
 )
-def test_only_what_a_change_touches_is_rebuilt(
-    model, perform, uploads, change, uploaded, keeps_graphs
-):
+def test_only_what_a_change_touches_is_rebuilt(model, uploads, change, uploaded, keeps_graphs):
     before = generator_of(model)
     assert before.graphs_built == 2  # prefill and decode
     model.configure(**change)
@@ -76,7 +71,7 @@ def test_only_what_a_change_touches_is_rebuilt(
     assert np.array_equal(found, perform(vevo2.load("mini", **change)))
 
 
-def test_sampling_options_rebuild_nothing(model, perform, uploads):
+def test_sampling_options_rebuild_nothing(model, uploads):
     perform(model, top_k=0, top_p=1, temperature=2, repetition_penalty=1.5)
     perform(model, sampler=[vevo2.sampling.MinP(0.1), lambda codes, logits: None])
     assert (uploads, generator_of(model).graphs_built) == ([], 2)
@@ -122,9 +117,9 @@ def test_changes_add_up_and_load_nothing_early(uploads):
     ],
     ids=str,
 )
-def test_after_a_failure_the_old_configuration_goes_on(model, checkpoint, perform, uploads, change):
+def test_after_a_failure_the_old_configuration_goes_on(model, linked_checkpoint, uploads, change):
     facts, expected, generator = model.describe(), perform(model), generator_of(model)
-    (checkpoint / layout.VOCODER / "model.safetensors").unlink()
+    (linked_checkpoint / layout.VOCODER / "model.safetensors").unlink()
     with pytest.raises(vevo2.Vevo2Error):
         model.configure(**change)
     uploads.clear()
@@ -133,7 +128,7 @@ def test_after_a_failure_the_old_configuration_goes_on(model, checkpoint, perfor
 
 
 def test_a_request_under_way_keeps_its_configuration(mini):
-    model, text = vevo2.load("mini"), " ".join(SENTENCES[:8])
+    model, text = vevo2.load("mini"), THREE_PARTS
     stream = model.synthesize_stream(text, **quick())
     first = next(stream).samples
     model.configure(storage="q4_0")
@@ -143,17 +138,17 @@ def test_a_request_under_way_keeps_its_configuration(mini):
 
 def test_changing_threads_beside_requests_changes_no_result(mini):
     def speak(seed):
-        return model.synthesize("Hello there.", **quick(seed)).samples.tobytes()
+        return model.synthesize("Hello.", **quick(seed)).samples.tobytes()
 
     model = vevo2.load("mini")
     with ThreadPoolExecutor(3) as pool:
-        results = pool.map(speak, range(12))
+        results = pool.map(speak, range(6))
         for threads in [1, 2] * 10:
             model.configure(threads=threads)
-        assert list(results) == list(map(speak, range(12)))
+        assert list(results) == list(map(speak, range(6)))
 
 
-def test_closing_frees_everything_at_once(mini, perform):
+def test_closing_frees_everything_at_once(mini):
     perform(mini)  # the libraries have started their own threads
     gc.collect()
     threads = psutil.Process().num_threads()
@@ -176,7 +171,7 @@ def test_closing_frees_everything_at_once(mini, perform):
 
 def test_closing_ends_a_stream_with_an_error():
     with vevo2.load("mini") as model:
-        stream = model.synthesize_stream(" ".join(SENTENCES[:8]), **quick())
+        stream = model.synthesize_stream(THREE_PARTS, **quick())
         next(stream)
     with pytest.raises(vevo2.ClosedError):
         list(stream)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import vevo2
-from support import DEVICES, SENTENCES, generator_of, quick, relative_error, seeded
+from support import DEVICES, ONE_SECOND, SENTENCES, generator_of, quick, relative_error, seeded
 from vevo2 import PromptParts, _engine
 from vevo2.runtime.job import Job
 from vevo2.sampling import chain_of
@@ -18,19 +18,20 @@ from vevo2.sampling import chain_of
 STAGES = ["load", "features", "whisper", "codes", "ar", "flow", "vocoder"]
 
 
-def speak(model, speech, **hooks):
-    voice = vevo2.Voice((speech, 24_000))
-    return model.synthesize("Good morning.", voice, **quick(), **hooks).samples
+def speak(model, **hooks):
+    return model.synthesize(
+        "Good morning.", vevo2.Voice(ONE_SECOND), **quick(steps=2), **hooks
+    ).samples
 
 
 @pytest.fixture(scope="module")
-def expected(mini, speech):
-    return speak(mini, speech)
+def expected(mini):
+    return speak(mini)
 
 
-def test_progress_is_told_by_stage(speech):
+def test_progress_is_told_by_stage():
     told = []
-    speak(vevo2.load("mini"), speech, progress=lambda *now: told.append(now))
+    speak(vevo2.load("mini"), progress=lambda *now: told.append(now))
     assert {stage for stage, _, _ in told} == {*STAGES, "download", "parts"}
     assert [now[1:] for now in told if now[0] == "flow"] == [(0, 2), (1, 2), (2, 2)]
     codes = [done for stage, done, _ in told if stage == "ar"]
@@ -40,12 +41,12 @@ def test_progress_is_told_by_stage(speech):
 
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("error", [vevo2.CancelledError, KeyboardInterrupt])
-def test_the_request_after_a_stopped_one_is_right(speech, expected, stage, error):
+def test_the_request_after_a_stopped_one_is_right(expected, stage, error):
     model, cancel = vevo2.load("mini"), threading.Event()
     stop = cancel.set if error is vevo2.CancelledError else _thread.interrupt_main
     with pytest.raises(error):
-        speak(model, speech, cancel=cancel, progress=lambda now, *_: now == stage and stop())
-    assert np.array_equal(speak(model, speech), expected)
+        speak(model, cancel=cancel, progress=lambda now, *_: now == stage and stop())
+    assert np.array_equal(speak(model), expected)
 
 
 def test_a_cancel_stops_in_the_middle_of_a_graph(mini):
@@ -58,10 +59,10 @@ def test_a_cancel_stops_in_the_middle_of_a_graph(mini):
     flow, steps = mini._pipeline.flow, []
     codes, mel = np.zeros(10_000, np.int32), np.zeros((40_000, 128), np.float32)
     sizes = _engine.FlowConfig(flow.config.layers, flow.config.heads, 2)
-    caller, step = Job(cancel=SetAtSecondLook()).caller("flow"), _engine.FlowStep(0, 1, 0, 1)
+    callbacks, step = Job(cancel=SetAtSecondLook()).callbacks("flow"), _engine.FlowStep(0, 1, 0, 1)
     with pytest.raises(vevo2.CancelledError):
         _engine.integrate_flow(
-            flow.load(Job()), sizes, codes, mel[:4], mel[4:], [step], steps.append, caller
+            flow.load(Job()), sizes, codes, mel[:4], mel[4:], [step], steps.append, callbacks
         )
     assert steps == []
 
@@ -76,7 +77,7 @@ def test_a_request_that_waits_for_the_device_can_be_cancelled(mini):
 
     mini.synthesize("Hi.", **quick())
     with ThreadPoolExecutor(3) as pool:
-        first = pool.submit(mini.render, [1, 2], progress=hold, **quick())
+        first = pool.submit(mini.render, [1, 2], progress=hold, **quick(steps=2))
         assert holding.wait(60)
         waiting = [
             pool.submit(mini.render, [1, 2], cancel=cancel),
@@ -85,7 +86,7 @@ def test_a_request_that_waits_for_the_device_can_be_cancelled(mini):
         threading.Timer(0.3, cancel.set).start()
         assert [type(each.exception(30)) for each in waiting] == [vevo2.CancelledError] * 2
         go_on.set()
-        assert np.array_equal(first.result().samples, mini.render([1, 2], **quick()).samples)
+        assert np.array_equal(first.result().samples, mini.render([1, 2], **quick(steps=2)).samples)
 
 
 @pytest.mark.skipif(len(_engine.kernel_sets()) == 1, reason="stock ggml decodes one at a time")
@@ -116,14 +117,15 @@ def test_threads_share_decode_steps_and_get_what_they_would_alone(mini):
     assert together == [run(seed, together=False) for seed in range(6)]
 
 
-def test_all_kinds_of_request_at_once(mini, speech):
-    source = speech, 24_000
+@pytest.mark.slow
+def test_all_kinds_of_request_at_once(mini):
+    words = [sentence.split()[1] for sentence in SENTENCES]
     calls = [
-        lambda m: m.synthesize(SENTENCES[0], "john", **quick(1)).samples,
-        lambda m: m.convert(source, "john", **quick(2)).samples,
-        lambda m: m.sing("La la la.", source, **quick(3, max_new_tokens=20)).samples,
-        lambda m: np.concatenate(m.generate_content_style(SENTENCES[:9], "john", None, seeded(4))),
-        lambda m: np.concatenate(m.generate_content_style(SENTENCES[9:], options=seeded(5))),
+        lambda m: m.synthesize("Hello.", "john", **quick(1)).samples,
+        lambda m: m.convert(ONE_SECOND, "john", **quick(2)).samples,
+        lambda m: m.sing("La la la.", ONE_SECOND, **quick(3, max_new_tokens=20)).samples,
+        lambda m: np.concatenate(m.generate_content_style(words[:9], "john", None, seeded(4))),
+        lambda m: np.concatenate(m.generate_content_style(words[9:], options=seeded(5))),
         lambda m: m.generate_content_style("Hi there.", options=seeded(whole_vocabulary=True)),
         lambda m: m.generate_content_style("Hi.", options=seeded(), watch={"ar.*": slice}),
         lambda m: m.ar.logits(np.arange(700)),
@@ -134,10 +136,10 @@ def test_all_kinds_of_request_at_once(mini, speech):
     assert all(map(np.array_equal, together, [call(mini) for call in calls] * 3))
 
 
-def test_watching_shows_every_stage_and_changes_nothing(speech, expected):
+def test_watching_shows_every_stage_and_changes_nothing(expected):
     model, seen = vevo2.load("mini"), {}
-    assert np.array_equal(speak(model, speech, watch={"*": seen.__setitem__}), expected)
-    model.encode_prosody((speech, 24_000), watch={"prosody.latents": seen.__setitem__})
+    assert np.array_equal(speak(model, watch={"*": seen.__setitem__}), expected)
+    model.encode_prosody(ONE_SECOND, watch={"prosody.latents": seen.__setitem__})
     assert {
         *(
             "ar.input",
@@ -146,7 +148,7 @@ def test_watching_shows_every_stage_and_changes_nothing(speech, expected):
             "ar.layers.1.output",
             "ar.logits",
         ),
-        *("whisper.input", "whisper.layers.3.output", "whisper.states"),
+        *("whisper.input", "whisper.layers.0.output", "whisper.states"),
         *("content_style.stack.layers.0.output", "content_style.latents", "prosody.latents"),
         *("flow.input", "flow.layers.0.output", "flow.velocity", "flow.mel"),
         *("vocoder.stack.layers.5.output", "vocoder.spectrum"),
@@ -171,11 +173,11 @@ def test_each_call_has_its_own_watch(mini):
         assert list(seen) == [name]
 
 
-def test_a_watchers_exception_reaches_the_caller(mini, speech, expected):
+def test_a_watchers_exception_reaches_the_caller(mini, expected):
     for name in "ar.logits", "flow.mel":
         with pytest.raises(ZeroDivisionError):
-            speak(mini, speech, watch={name: lambda *_: 1 / 0})
-    assert np.array_equal(speak(mini, speech), expected)
+            speak(mini, watch={name: lambda *_: 1 / 0})
+    assert np.array_equal(speak(mini), expected)
 
 
 @pytest.mark.parametrize(

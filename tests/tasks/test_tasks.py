@@ -6,38 +6,52 @@ import numpy as np
 import pytest
 import soundfile
 from scipy.signal import correlate
-from test_loudness import speech_decibels
 
 import vevo2
-from support import RATE, SENTENCES, VOICES, decibels, quick, seeded, tone, transcript_of
+from support import (
+    RATE,
+    SENTENCES,
+    VOICES,
+    decibels,
+    quick,
+    seeded,
+    slow,
+    speech_decibels,
+    tone,
+    transcript_of,
+)
 from vevo2.audio import pitch
 from vevo2.audio.envelope import frame_powers
-from vevo2.options import FlowOptions
+from vevo2.audio.reading import read_audio
 from vevo2.stages.schedule import schedule
 
 LONG_TEXT = " ".join(SENTENCES[:12])
 
 
 @pytest.fixture(scope="module")
-def long_speech(mini):
-    return mini.synthesize(" ".join(SENTENCES), options=seeded(), quality="fast").samples
+def long_speech():
+    """Longer than one window."""
+    phrases = [read_audio(VOICES / f"{name}.wav").samples for name in ("ljspeech", "ljspeech_2")]
+    return np.resize(np.concatenate([np.pad(x, (0, RATE // 4)) for x in phrases]), 36 * RATE)
 
 
 def test_a_list_gives_what_each_text_would_alone(mini):
-    texts = [SENTENCES[0], LONG_TEXT, SENTENCES[1]]
+    texts = ["Good morning.", "One.\n\nTwo.\n\nThree.", "Good night."]
     for text, audio in zip(texts, mini.synthesize(texts, "john", **quick()), strict=True):
         assert np.array_equal(audio.samples, mini.synthesize(text, "john", **quick()).samples)
     assert mini.synthesize([]) == []
 
 
 def test_the_first_chunk_comes_after_the_first_part(mini):
-    stream = mini.synthesize_stream(LONG_TEXT, options=seeded(), quality="fast")
+    text, controls = "\n\n".join(SENTENCES[:3]), quick(steps=3)
+    stream = mini.synthesize_stream(text, **controls)
     chunks = [next(stream)]
     assert stream.report.parts == 1
-    assert stream.report.new_tokens < 250
+    first_tokens = stream.report.new_tokens
     chunks += stream
+    assert first_tokens < stream.report.new_tokens / 2
     assert len(chunks) == stream.report.parts > 2
-    whole = mini.synthesize(LONG_TEXT, options=seeded(), quality="fast").samples
+    whole = mini.synthesize(text, **controls).samples
     assert np.array_equal(np.concatenate([chunk.samples for chunk in chunks]), whole)
     assert speech_decibels(whole) == pytest.approx(-25, abs=0.1)
     for chunk in chunks:  # no click where parts meet
@@ -46,15 +60,19 @@ def test_the_first_chunk_comes_after_the_first_part(mini):
 
 
 def test_streamed_conversion_equals_the_file(mini, long_speech, tmp_path):
-    chunks = [c.samples for c in mini.convert_stream((long_speech, RATE), "john", **quick())]
-    mini.convert((long_speech, RATE), "john", **quick()).save(tmp_path / "a.wav")
+    source = long_speech[: 27 * RATE], RATE
+    chunks = [c.samples for c in mini.convert_stream(source, "john", **quick())]
+    mini.convert(source, "john", **quick()).save(tmp_path / "a.wav")
     assert len(chunks) > 1
     saved, _ = soundfile.read(tmp_path / "a.wav", dtype="int16")
     assert np.array_equal(saved, np.rint(np.concatenate(chunks) * 32768))
 
 
-def test_a_conversion_stays_in_step_and_takes_the_voices_pitch(mini, long_speech):
-    converted = mini.convert((long_speech, RATE), "john", options=seeded(), quality="fast").samples
+@pytest.mark.whisper
+def test_a_conversion_stays_in_step_and_takes_the_voices_pitch(real_mini, long_speech):
+    converted = real_mini.convert(
+        (long_speech, RATE), "john", options=seeded(), quality="fast"
+    ).samples
     assert len(converted) == len(long_speech)
     assert speech_decibels(converted) == pytest.approx(-25, abs=0.5)
 
@@ -69,13 +87,14 @@ def test_a_conversion_stays_in_step_and_takes_the_voices_pitch(mini, long_speech
     assert abs(12 * np.log2(pitch.median_f0(converted) / wanted)) < 2
 
 
-@pytest.mark.parametrize("samples", [2400, 7 * 1920 + 479, 30 * RATE, 30 * RATE + 1])
+@pytest.mark.parametrize("samples", [2400, 7 * 1920 + 479, slow(30 * RATE), slow(30 * RATE + 1)])
 def test_a_conversion_has_the_sources_length(mini, long_speech, samples):
     source = long_speech[RATE : RATE + samples], RATE
     assert len(mini.convert(source, **quick()).samples) == samples
     assert len(mini.encode_content_style(source)) == -(-(samples // 480) // 4)
 
 
+@pytest.mark.slow
 def test_windows_join_without_a_click_where_there_is_no_pause(mini):
     chunks = [c.samples for c in mini.convert_stream((tone(180, 60), RATE), **quick())]
     whole = np.concatenate(chunks)
@@ -86,9 +105,10 @@ def test_windows_join_without_a_click_where_there_is_no_pause(mini):
         assert steps[2398:2401].max() <= np.delete(steps, np.s_[2398:2401]).max()
 
 
-def test_silence_in_gives_silence_out(mini, speech):
+@pytest.mark.whisper
+def test_silence_in_gives_silence_out(real_mini, speech):
     source = np.concatenate([speech, np.zeros(70 * RATE, np.float32), speech])
-    converted = mini.convert((source, RATE), "john", **quick()).samples
+    converted = real_mini.convert((source, RATE), "john", **quick()).samples
     margin = len(speech) + RATE // 4
     assert not converted[margin:-margin].any()
     assert decibels(converted[:margin]) == pytest.approx(decibels(converted[-margin:]), abs=3)
@@ -97,8 +117,8 @@ def test_silence_in_gives_silence_out(mini, speech):
 def test_a_long_recordings_codes_are_those_of_its_pieces(mini, long_speech):
     whole = mini.encode_content_style((long_speech, RATE))
     assert len(whole) == -(-(len(long_speech) // 480) // 4)
-    piece = mini.encode_content_style((long_speech[500 * 1920 : 600 * 1920], RATE))
-    assert np.argmax([np.mean(whole[500 + lag :][:100] == piece) for lag in range(-3, 4)]) == 3
+    piece = mini.encode_content_style((long_speech[340 * 1920 : 440 * 1920], RATE))
+    assert np.argmax([np.mean(whole[340 + lag :][:100] == piece) for lag in range(-3, 4)]) == 3
 
 
 @pytest.mark.parametrize(("setting", "shift"), [("off", 0), (-2.5, -2.5)])
@@ -165,9 +185,9 @@ def test_a_callers_own_audio_keeps_its_speed(make, tmp_path):
 
 @pytest.mark.parametrize("quality", ["default", "fast"])
 def test_steps_and_guidance_are_obeyed(mini, quality):
-    assert len(schedule(FlowOptions(quality=quality, steps=5))) == 5
+    assert len(schedule(quality, steps=5)) == 5
     guided, unguided = (
-        mini.render([1, 2], quality=quality, guidance=g, **quick() | {"steps": 4}) for g in (1, 0)
+        mini.render([1, 2], quality=quality, guidance=g, **quick(steps=4)) for g in (1, 0)
     )
     assert not np.array_equal(guided.samples, unguided.samples)
 

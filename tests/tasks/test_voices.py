@@ -106,12 +106,13 @@ def in_a_room(samples):
         (lambda x: in_a_room(np.tile(np.pad(x, (2 * RATE, 12 * RATE)), 2)), 2),  # past 30 s
     ],
 )
-def test_a_padded_reference_speaks_as_a_clean_one(mini, pad, repeats, tmp_path, no_whisper):
+@pytest.mark.whisper
+def test_a_padded_reference_speaks_as_a_clean_one(real_mini, pad, repeats, tmp_path, no_whisper):
     clean = read_audio(VOICES / "john.wav")
     voice = vevo2.Voice((pad(clean.samples), RATE), f"{transcript_of('john')} " * repeats)
     assert voice.clip.seconds == pytest.approx(repeats * clean.seconds, abs=0.4)
     assert np.abs(voice.clip.samples[-RATE // 5 :]).max() < 0.03  # a closing pause
-    voice.save(tmp_path / "a.voice", mini)
+    voice.save(tmp_path / "a.voice", real_mini)
     model = vevo2.load("mini", whisper=no_whisper)
     for seed in range(4):
         codes = model.generate_content_style(

@@ -1,12 +1,7 @@
-"""Word error rates, as heard by Whisper."""
+"""Word error rates, as heard by Whisper. Only making a Judge needs the extra test-judge."""
 
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
-
-import jiwer
-import torch
-from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
 
 from vevo2.audio import cutting
 from vevo2.audio.envelope import frame_powers
@@ -15,13 +10,15 @@ from vevo2.audio.mel import WHISPER_RATE, to_whisper_rate
 from vevo2.audio.units import FRAME_RATE, HOP
 from vevo2.common.arrays import Floats
 
-SENTENCES = (Path(__file__).parents[1] / "tests/data/sentences.txt").read_text().splitlines()
 LONGEST_HEARD = 20 * FRAME_RATE
 BATCH = 10
 
 
 class Judge:
     def __init__(self, name: str = "openai/whisper-small") -> None:
+        import torch
+        from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
+
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         # bf16 is several times slower than f32 on a processor with no instructions for it.
@@ -41,6 +38,8 @@ class Judge:
         return texts
 
     def _word_errors(self, texts: Sequence[str], heard: Sequence[str]) -> float:
+        import jiwer
+
         normalise = self._processor.tokenizer.normalize
         return 100 * jiwer.wer([*map(normalise, texts)], [*map(normalise, heard)])
 

@@ -10,7 +10,6 @@ from scipy.fft import dctn
 
 from vevo2.audio.mel import flow_mel
 from vevo2.common.arrays import Floats
-from vevo2.options import FlowOptions
 from vevo2.stages.schedule import schedule
 
 
@@ -20,19 +19,21 @@ def stddevs_of(recordings: Iterable[Floats]) -> np.ndarray:
     return np.concatenate([np.abs(dctn(m - m.mean(axis=0), norm="ortho")).ravel() for m in mels])
 
 
-def solved(stddev: np.ndarray | float, options: FlowOptions) -> np.ndarray:
+def solved(stddev: np.ndarray | float, quality: str, steps: int | None = None) -> np.ndarray:
     """What unit noise becomes. The exact result is the standard deviation."""
     x, previous, variance = np.ones_like(stddev), 0, np.square(stddev)
-    for step in schedule(options):
+    for step in schedule(quality, steps):
         t = step.time
         velocity = x * (t * variance - (1 - t)) / ((1 - t) ** 2 + t**2 * variance)
         x, previous = x + step.size * velocity + step.carry * previous, velocity
     return x
 
 
-def distance(stddevs: np.ndarray, options: FlowOptions) -> float:
-    return float(np.linalg.norm(solved(stddevs, options) - stddevs) / np.linalg.norm(stddevs))
+def distance(stddevs: np.ndarray, quality: str, steps: int | None = None) -> float:
+    return float(
+        np.linalg.norm(solved(stddevs, quality, steps) - stddevs) / np.linalg.norm(stddevs)
+    )
 
 
-def detail_kept(options: FlowOptions, stddev: float = 0.1) -> float:
-    return float(solved(stddev, options) / stddev)
+def detail_kept(quality: str, stddev: float = 0.1) -> float:
+    return float(solved(stddev, quality) / stddev)
