@@ -11,7 +11,8 @@ from safetensors.numpy import save_file
 import vevo2
 from measuring import Targets, medians, seconds_of
 from standard_job import StandardJob, job_parser
-from vevo2.pipeline.self_check import TOLERANCES, compare, relative_error
+from vevo2.pipeline.distances import relative_error
+from vevo2.pipeline.self_check import TOLERANCES, compare
 from vevo2.runtime import backends
 from vevo2.runtime.job import Job
 

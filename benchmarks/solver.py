@@ -13,9 +13,9 @@ from measuring import Targets
 from vevo2.audio.reading import read_audio
 from vevo2.common.arrays import Codes
 from vevo2.options import QUALITIES
+from vevo2.pipeline.distances import solver_distances
 from vevo2.runtime.job import Job
 
-CONVERGED_STEPS = 64
 LAST_CODES = 40  # of a recording
 VOICES = "ljspeech", "john"
 Case = tuple[vevo2.Voice, Codes]
@@ -39,11 +39,9 @@ def mean_distances(model: vevo2.Model, cases: Sequence[Case]) -> dict[str, float
     pipeline, distances = model._pipeline, []
     for seed, (voice, codes) in enumerate(cases):
         job = partial(Job, vevo2.GenerationOptions(seed=seed))
-        mel = partial(pipeline.mel, pipeline.flow_prompt(voice, job()), codes, part=0)
-        converged = mel(job(steps=CONVERGED_STEPS))
-        errors = [np.linalg.norm(mel(job(quality=name)) - converged) for name in QUALITIES]
-        distances.append(errors / np.linalg.norm(converged))
-    return dict(zip(QUALITIES, np.mean(distances, axis=0), strict=True))
+        prompt = pipeline.flow_prompt(voice, job())
+        distances.append(solver_distances(pipeline, prompt, codes, QUALITIES, job))
+    return {name: float(np.mean([each[name] for each in distances])) for name in QUALITIES}
 
 
 def main() -> None:

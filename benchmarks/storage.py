@@ -2,67 +2,33 @@
 
 import json
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
-from scipy.special import log_softmax
 
 import vevo2
 from measuring import Targets, run_cli
 from standard_job import NEW_TOKENS, TEXT, StandardJob, job_parser
-from vevo2.runtime.job import Job
+from vevo2.pipeline.distances import Probe, stage_distance
 from vevo2.runtime.storage import DEFAULT_STORAGE, STORAGE_TYPES
 
-
-@dataclass
-class Outputs:
-    """Each stage's, from the f32 model's inputs, so that errors do not add up."""
-
-    states: np.ndarray
-    codes: np.ndarray
-    log_probabilities: np.ndarray
-    mel: np.ndarray
-    wave: np.ndarray
+COLUMNS = {"ar": "AR KL", "whisper": "Whisper's states", "flow": "Mel", "vocoder": "Wave"}
 
 
-def outputs_of(model: vevo2.Model, voice: vevo2.Voice, exact: Outputs | None) -> Outputs:
-    """The voice keeps the codes of the finest model that it meets."""
-    pipeline, states = model._pipeline, []
-    codes = model.encode_content_style(
-        voice.clip, watch={"whisper.states": lambda _, rows: states.append(rows)}
-    )
-    job = Job(vevo2.GenerationOptions(seed=0), quality="upstream", steps=2)
-    prompt = pipeline.flow_prompt(voice, job)
-    ids = model.ar.prompt_ids(vevo2.PromptParts(TEXT, voice.transcript, prompt.codes))
-    logits = model.ar.logits(ids)[-len(prompt.codes) :, model.ar.tokenizer.speech_ids]
-    mel = pipeline.mel(prompt, prompt.codes, job, 0)
-    wave = pipeline.vocoder.decode(exact.mel if exact else mel, job)
-    normalised = pipeline.content_style.normalise(states[0])
-    return Outputs(normalised, codes, log_softmax(logits, 1), mel, wave)
-
-
-def errors_of(found: Outputs, exact: Outputs) -> dict[str, float]:
-    def distance(name: str) -> float:
-        wanted = getattr(exact, name)
-        return float(np.linalg.norm(getattr(found, name) - wanted) / np.linalg.norm(wanted))
-
-    gaps = exact.log_probabilities - found.log_probabilities
-    return {
-        "AR KL": (np.exp(exact.log_probabilities) * gaps).sum(axis=1).mean(),
-        "Whisper's states": distance("states"),
-        "Codes changed": (found.codes != exact.codes).mean(),
-        "Mel": distance("mel"),
-        "Wave": distance("wave"),
-    }
+def errors_by_storage(checkpoint: str, voice: vevo2.Voice) -> dict[str, dict[str, float]]:
+    model = vevo2.load(checkpoint, storage="f32")
+    probe, codes = Probe.of(model._pipeline, voice, TEXT), model.encode_content_style(voice.clip)
+    exact, errors = {stage: probe.output(stage, model._pipeline) for stage in COLUMNS}, {}
+    for storage in STORAGE_TYPES:
+        model = vevo2.load(checkpoint, storage=storage)
+        errors[storage] = {
+            column: stage_distance(stage, probe.output(stage, model._pipeline), exact[stage])
+            for stage, column in COLUMNS.items()
+        }
+        errors[storage]["Codes changed"] = (model.encode_content_style(voice.clip) != codes).mean()
+    return errors
 
 
 def print_errors(checkpoint: str, voice: vevo2.Voice) -> dict[str, dict[str, float]]:
-    exact, errors = None, {}
-    for storage in STORAGE_TYPES:
-        found = outputs_of(vevo2.load(checkpoint, storage=storage), voice, exact)
-        exact = exact or found
-        errors[storage] = errors_of(found, exact)
+    errors = errors_by_storage(checkpoint, voice)
     print(f"| {checkpoint} |", " | ".join(errors["f32"]), "|")
     for storage, row in errors.items():
         divergence, *shares = row.values()

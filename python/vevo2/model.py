@@ -15,6 +15,7 @@ from vevo2.checkpoint.exported import ExportedModel
 from vevo2.checkpoint.sources import Folder, Source, find_model
 from vevo2.common.arrays import Codes, checked_codes
 from vevo2.common.files import PathLike
+from vevo2.common.report import Difference
 from vevo2.errors import AudioError, InputError
 from vevo2.options import (
     ArControls,
@@ -33,10 +34,12 @@ from vevo2.options import (
 from vevo2.pipeline import conversion, melody, speech
 from vevo2.pipeline.lifecycle import LoadedModel, storage_for
 from vevo2.pipeline.melody import Score
+from vevo2.pipeline.model_check import ModelCheck, check_model
 from vevo2.pipeline.pipeline import Pipeline, draw_noise
 from vevo2.pipeline.reference import styled
 from vevo2.pipeline.transcription import transcribe
 from vevo2.pipeline.utterances import Utterance, UtteranceDecoder, by_text
+from vevo2.pipeline.verification import transcript_differences
 from vevo2.runtime.device import Device
 from vevo2.runtime.job import Job
 from vevo2.runtime.storage import Storage, storage_by_stage
@@ -305,6 +308,14 @@ class Model(LoadedModel):
         """The words of a recording of any length, with their times. `language` is a code: "en"."""
         job = self._job(hooks, Hooks, "language")
         return transcribe(self._pipeline, read_audio(audio, may_be_silent=True), job, language)
+
+    def check_transcript(self, voice: Voice, **hooks: Unpack[Hooks]) -> list[Difference] | None:
+        """Where its clip is not heard to say its transcript. None if they cannot be compared."""
+        return transcript_differences(self._pipeline, as_voice(voice), self._job(hooks))
+
+    def check(self, progress: ProgressCallback | None = None) -> ModelCheck:
+        """Speaks, converts and listens, and measures what the storage and the solver cost."""
+        return check_model(self._pipeline, progress)
 
     def encode_content_style(self, audio: AudioSource, **hooks: Unpack[Hooks]) -> Codes:
         """12.5 codes a second, for a recording of any length."""

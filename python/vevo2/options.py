@@ -133,7 +133,15 @@ class TimingControls(Controls, total=False):
     ]
 
 
-class MelodyControls(TimingControls, total=False):
+class WordControls(Controls, total=False):
+    """For the tasks that speak or sing a text part by part."""
+
+    verify: Annotated[
+        bool, Control("Listen to each part, and try again where its words differ.", False)
+    ]
+
+
+class MelodyControls(TimingControls, WordControls, total=False):
     """For those that can also move its pitch."""
 
     pitch_shift: Annotated[
@@ -147,7 +155,7 @@ class MelodyControls(TimingControls, total=False):
     ]
 
 
-class SpeechControls(Controls, total=False):
+class SpeechControls(WordControls, total=False):
     """For the tasks that take the voice's style unless they are told not to."""
 
     no_style: Annotated[

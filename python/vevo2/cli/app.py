@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import vevo2
-from vevo2.cli import batch, model_commands, serve, voice_commands
+from vevo2.cli import batch, model_commands, serve, transcribe, voice_commands
 from vevo2.cli.flags import with_flag_groups
 from vevo2.cli.task_commands import command_for
 from vevo2.errors import Vevo2Error
@@ -24,6 +24,7 @@ app = typer.Typer(
 for task in TASKS.values():
     app.command(task.name, help=task.summary)(with_flag_groups(command_for(task)))
 for command in (
+    transcribe.transcribe,
     model_commands.tokens,
     model_commands.export,
     model_commands.info,

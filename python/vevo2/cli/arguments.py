@@ -40,14 +40,14 @@ def read_voice(
     return None if name is None else Voice(name, transcript, stretch=stretch)
 
 
-def _read_recording(file: str) -> "Clip":
+def read_recording(file: str, may_be_silent: bool = False) -> "Clip":
     from vevo2.audio.reading import read_audio, read_file
 
     if file != "-":
-        return read_audio(file)
+        return read_audio(file, may_be_silent)
     if sys.stdin.isatty():
         raise AudioError("- reads a recording from standard input: send one there, or name a file")
-    return read_file(sys.stdin.buffer, "standard input")
+    return read_file(sys.stdin.buffer, "standard input", None, may_be_silent)
 
 
 def read_inputs(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,4 +63,4 @@ def read_inputs(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
     for field in task.inputs_of("voice"):
         details = given[field.transcript.name], given[field.stretch.name]
         inputs[field.name] = read_voice(given[field.name], *details)
-    return inputs | {name: _read_recording(given[name]) for name in recordings}
+    return inputs | {name: read_recording(given[name]) for name in recordings}

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -186,6 +186,7 @@ def batch(
     total, left_over = len(outputs), record.made_besides(outputs)
     record.tidy(outputs)
     kept, failures, seconds = total - len(unfinished), [], Counter[str]()
+    mismatches = []
     _warn_if_cloning(loading.model, unfinished)
     if unfinished:
         with (
@@ -200,6 +201,9 @@ def batch(
                     say(f"{row.label}: {_cause(outcome)}")
                 else:
                     seconds.update(outcome.seconds)
+                    for mismatch in outcome.mismatches:
+                        mismatches.append({"row": row.label} | asdict(mismatch))
+                        say(f"{row.label} still differs: {mismatch}")
                 advance()
 
     _mention_left_over(left_over)
@@ -207,7 +211,7 @@ def batch(
     if as_json:
         times = {stage: round(s, 4) for stage, s in {**seconds, "total": elapsed}.items()}
         counts = {"made": made, "kept": kept, "failed": failures, "left_over": left_over}
-        print(json.dumps(counts | {"seconds": times}))
+        print(json.dumps(counts | {"mismatches": mismatches, "seconds": times}))
     else:
         say(f"{output}: {made} made in {elapsed:.1f} s, {kept} already done")
     if failures:

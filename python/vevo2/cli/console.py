@@ -27,6 +27,7 @@ LABELS = {
     "vocoder": "Rendering",
     "parts": "Parts",
     "export": "Exporting",
+    "checks": "Checks",
 }
 
 
@@ -56,7 +57,9 @@ def progress_bars() -> Iterator[ProgressCallback | None]:
         nonlocal current
         if stage == "download":  # which draws a bar of its own
             bars.stop()
-        elif stage in ("parts", "windows"):
+        elif stage == "windows" and total == 1:  # a part or a voice, which must not hide the parts
+            return
+        elif stage in ("parts", "windows", "checks"):
             label = LABELS[stage]
             bars.update(whole, description=label, completed=done, total=total, visible=total != 1)
         elif done:

@@ -115,6 +115,8 @@ def command_for(task: Task) -> Callable[..., None]:
         else:
             for heard in report.heard:
                 say_heard(heard)
+            for mismatch in report.mismatches:
+                say(f"Still differs: {mismatch}")
             timing = f"{seconds:.1f} s of audio in {time.perf_counter() - started:.1f} s"
             shifts = _shifts(report) if "pitch_shift" in task.fields else ""
             say(f"{output}: {timing}, seed {report.seed}{shifts}")

@@ -31,6 +31,20 @@ class Difference:
         return f'"{self.written}" was not heard' if self.written else f'"{self.heard}" was added'
 
 
+@dataclass(frozen=True)
+class Mismatch:
+    """A verified part whose best take was still not heard as it was written."""
+
+    start: float  # seconds into the result
+    end: float
+    text: str
+    heard: str
+    differences: list[Difference]
+
+    def __str__(self) -> str:
+        return f"from {self.start:.1f} to {self.end:.1f} s, {'; '.join(map(str, self.differences))}"
+
+
 @dataclass
 class Report:
     seed: int
@@ -43,6 +57,7 @@ class Report:
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
     pitch_rule: PitchRule | None = None  # None: the caller chose the shift, or the task has none
     heard: list[Heard] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)  # only with `verify`
 
     def add_time(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0) + seconds

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from vevo2.audio.envelope import frame_powers, without_knocks
 from vevo2.audio.level import TARGET_RMS, gain_for, speech_levelled, speech_rms
 from vevo2.audio.reading import SHORTEST_SECONDS
 from vevo2.audio.units import FRAME_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
-from vevo2.common.arrays import Floats
+from vevo2.common.arrays import Codes, Floats
 from vevo2.common.report import Heard
 from vevo2.errors import InputError
 from vevo2.options import PitchShift, check_range
@@ -19,11 +20,11 @@ from vevo2.pipeline.pipeline import Pipeline, shift_toward
 from vevo2.pipeline.speech import styled_prompt
 from vevo2.pipeline.transcription import transcribe
 from vevo2.pipeline.utterances import Utterance, UtteranceDecoder
+from vevo2.pipeline.verification import Verifier
 from vevo2.runtime.job import Job
 from vevo2.text.cleaning import clean
 from vevo2.text.lyrics import TimedLine, timed_lines
 from vevo2.text.splitting import speaking_seconds
-from vevo2.text.subtitles import cues
 from vevo2.text.transcript import text_of
 from vevo2.voices.voice import Voice, check_fit
 
@@ -111,7 +112,7 @@ def score_of_source(
         return Score(heard.text, source, pitch_shift, duration)
     lines = [
         TimedLine(text=text_of(c), start=c[0].start, end=c[-1].end)
-        for c in cues(heard, SHORTEST_LINE)
+        for c in heard.cues(SHORTEST_LINE)
     ]
     return Score(lines, source, pitch_shift, duration)
 
@@ -149,15 +150,22 @@ def render(
     """Each line starts at its time or, rather than cut off the line before it, just after that."""
     prompt = pipeline.flow_prompt(voice, job)
     written, levels = 0, score.levels()
-    sung = UtteranceDecoder(pipeline.ar, job).speak(plan(pipeline, score, style, voice, job))
-    for index, (_, codes) in enumerate(sung):
+    decoder = UtteranceDecoder(pipeline.ar, job)
+    verifier = Verifier(pipeline, decoder, job)
+
+    def wave_of(index: int, codes: Codes) -> Floats:
         wave = pipeline.wave(prompt, codes, job, index)
         if score.is_timed:
             first, last = cutting.sounding_span(frame_powers(wave))
             wave = wave[first * HOP : last * HOP]
+        return speech_levelled(cutting.faded(wave), levels[index])
+
+    sung = decoder.speak(plan(pipeline, score, style, voice, job))
+    for index, (utterance, codes) in enumerate(sung):
         rest = max(0, round(score.lines[index].start * HOP * score.stretch) - written)
+        wave = verifier.best_wave(utterance, codes, partial(wave_of, index), written + rest)
         written += rest + len(wave)
-        yield np.pad(speech_levelled(cutting.faded(wave), levels[index]), (rest, 0))
+        yield np.pad(wave, (rest, 0))
         job.part_done()
     rest = round(score.melody.seconds * score.stretch * SAMPLE_RATE) - written
     if score.is_timed and rest > 0:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from vevo2.checkpoint.sources import find_model
 from vevo2.common.arrays import Floats
 from vevo2.errors import Vevo2Error
 from vevo2.options import GenerationOptions
+from vevo2.pipeline.distances import relative_error
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.runtime import backends
 from vevo2.runtime.device import Device
@@ -27,10 +26,6 @@ class DeviceCheck:
     device: str
     errors: dict[str, float] = field(default_factory=dict)
     failure: str | None = None
-
-
-def relative_error(found: Floats, expected: Floats) -> float:
-    return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
 
 
 def compare(pipeline: Pipeline, exact: Pipeline, voice: Voice) -> dict[str, float]:

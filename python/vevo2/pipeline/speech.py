@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from vevo2.audio.units import CODE_RATE, HOP, SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.common.arrays import Codes, Floats
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.pipeline.utterances import Utterance
+from vevo2.pipeline.verification import Verifier
 from vevo2.runtime.job import Job
 from vevo2.stages.flow import FlowPrompt
 from vevo2.text.prompt import PromptParts
@@ -63,13 +65,24 @@ def plan(
 
 
 def render_parts(
-    pipeline: Pipeline, spoken: Iterable[tuple[Utterance, Codes]], prompt: FlowPrompt, job: Job
+    pipeline: Pipeline,
+    spoken: Iterable[tuple[Utterance, Codes]],
+    prompt: FlowPrompt,
+    verifier: Verifier,
+    job: Job,
 ) -> Iterator[Floats]:
     """One text's parts, each with its pause. The model's own silences give way to even ones."""
-    for index, (utterance, codes) in enumerate(spoken):
+
+    def wave_of(index: int, pause: int, codes: Codes) -> Floats:
         wave = pipeline.wave(prompt, codes, job, index)
         first, last = cutting.sounding_span(frame_powers(wave))
-        wave = wave[first * HOP if index else 0 : last * HOP if utterance.pause else None]
+        wave = wave[first * HOP if index else 0 : last * HOP if pause else None]
+        return speech_levelled(cutting.faded(wave))
+
+    written = 0
+    for index, (utterance, codes) in enumerate(spoken):
         pause = round(utterance.pause * SAMPLE_RATE)
-        yield np.pad(speech_levelled(cutting.faded(wave)), (0, pause))
+        wave = verifier.best_wave(utterance, codes, partial(wave_of, index, pause), written)
+        written += len(wave) + pause
+        yield np.pad(wave, (0, pause))
         job.part_done()

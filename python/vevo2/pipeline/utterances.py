@@ -81,6 +81,21 @@ class UtteranceDecoder:
                 )
             self._count(utterance, result)
 
+    def retake(self, utterance: Utterance, first: Codes, number: int) -> Codes | None:
+        """Other codes for the latest part, whose own were `first`. None if they are not whole."""
+        if (left := self._allowance(utterance)) == 0:  # the caller's cap has cut it short
+            return None
+        self._job.report.retries += 1
+        request = self._request(utterance, ATTEMPTS + number)
+        if left is not None:
+            request = replace(request, cap=left + len(first))
+        (result,) = self._ar.run([request], self._job)
+        return result.codes if result.ended and not self._fault(utterance, result) else None
+
+    def replace_take(self, utterance: Utterance, first: Codes, kept: Codes) -> None:
+        """The caller's cap is for the codes that are kept."""
+        self._used[utterance.text_index] += len(kept) - len(first)
+
     def _count(self, utterance: Utterance, result: _engine.Generation) -> None:
         index = utterance.text_index
         self._used[index] = self._used.get(index, 0) + len(result.codes)

@@ -17,6 +17,8 @@ from vevo2.server.access import Access
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import Refusal, refusal_for
 from vevo2.server.guard import Guard
+from vevo2.server.model_names import check_model
+from vevo2.server.openai_transcription import Transcription
 from vevo2.server.queue import Place, Queue
 from vevo2.server.rendering import Rendering
 from vevo2.server.replies import Reply
@@ -51,7 +53,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
     async def render(
         request: Request, place: Place, task: str, fields: Fields, as_openai: bool
     ) -> Response:
-        openai_speech.check_model(fields.pop("model", "vevo2"), model_names)
+        check_model(fields.pop("model", "vevo2"), model_names)
         reply = Reply.take_from(fields, "mp3" if as_openai else "wav")
         # In HTTP/1.0, a stream that breaks looks like one that has ended.
         in_parts = reply.comes_in_parts(as_openai) and request.scope["http_version"] != "1.0"
@@ -64,6 +66,17 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
     ) -> Response:
         fields = openai_speech.synthesis_fields(await bodies.read_json(request))
         return await render(request, place, "synthesize", fields, as_openai=True)
+
+    @app.post(
+        "/v1/audio/transcriptions",
+        response_class=Response,
+        openapi_extra=schema.transcription_operation(),
+    )
+    async def create_transcription(
+        place: Annotated[Place, Depends(take_place)], fields: Annotated[Fields, Depends(read_form)]
+    ) -> Response:
+        (reply,) = [made async for made in place.run(Transcription(model, model_names, fields))]
+        return reply
 
     def add_route(task: Task) -> None:
         operation = schema.task_operation(task)
@@ -101,7 +114,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
 
     @app.get("/v1/models/{name}")
     async def describe_model(name: str) -> Fields:
-        openai_speech.check_model(name, model_names)
+        check_model(name, model_names)
         return {"id": name, "object": "model", "created": started, "owned_by": "vevo2"}
 
     @app.get("/v1/models")

@@ -1,17 +1,19 @@
 """A request's fields, from JSON or a form, within the limits."""
 
 import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from fastapi import Request
+from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from vevo2.errors import FieldError
+from vevo2.options import Control
 from vevo2.server.allowance import Allowance
 from vevo2.server.errors import Refusal
 
@@ -58,14 +60,19 @@ def _too_long(field: str | None) -> Refusal:
 
 
 def _fields(pairs: Iterable[tuple[str, object]]) -> Fields:
+    """A name that ends in [] may be repeated, and gives a list."""
     fields: Fields = {}
+    lists: dict[str, list[object]] = {}
     for name, value in pairs:
         if name in fields:
             raise FieldError(name, f"{name} is given twice")
         if isinstance(value, str) and len(value) > MOST_CHARACTERS:
             raise _too_long(name)
-        fields[name] = value
-    return fields
+        if name.endswith("[]"):
+            lists.setdefault(name, []).append(value)
+        else:
+            fields[name] = value
+    return fields | lists
 
 
 def _is_blank(value: object) -> bool:
@@ -112,3 +119,20 @@ async def reading_form(request: Request, allowance: Allowance) -> AsyncIterator[
         }
     finally:
         await form.close()
+
+
+def take_choice(fields: Fields, field: str, choices: Collection[str]) -> str | None:
+    value = fields.pop(field, None)
+    if value is None:
+        return None
+    if not (isinstance(value, str) and value.lower() in choices):
+        raise FieldError(field, f"{field} must be one of {', '.join(choices)}, not {value!r:.80}")
+    return value.lower()
+
+
+def take_switch(fields: Fields, field: str) -> bool:
+    value = fields.pop(field, False)
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise Control().refusal(field, value) from None

@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from vevo2.errors import CancelledError, GenerationError, InputError, Vevo2Error
+from vevo2.errors import CancelledError, CheckpointError, GenerationError, InputError, Vevo2Error
 from vevo2.voices.library import NameTakenError, NoSuchVoiceError
 
 RETRY_SECONDS = 2
@@ -62,6 +62,8 @@ def refusal_for(error: Exception) -> Refusal:
             return Refusal(status, str(error), getattr(error, "field", None))
     if isinstance(error, Vevo2Error):
         log.error("A request failed: %s", error)
+        if isinstance(error, CheckpointError):  # its message names the server's files
+            return Refusal(500, "the server's model cannot do this: its log has the cause")
         return Refusal(500, str(error))
     log.error("A request failed.", exc_info=error)
     return Refusal(500, "the server failed: its log has the cause")

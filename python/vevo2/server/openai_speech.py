@@ -1,20 +1,8 @@
 """OpenAI's speech request, as the fields of `synthesize`."""
 
-from collections.abc import Collection
-
 from vevo2.errors import FieldError, for_field
 from vevo2.server.bodies import Fields
-from vevo2.server.errors import Refusal
 from vevo2.text.cleaning import check_text
-
-# What programs written for OpenAI send. Each stands for the loaded model.
-_OPENAI_MODELS = ("tts-1", "gpt-4o-mini-tts")
-
-
-def check_model(name: object, ours: Collection[str]) -> None:
-    if not (isinstance(name, str) and (name in ours or name.startswith(_OPENAI_MODELS))):
-        message = f"there is no model {name!r:.80} here: use {' or '.join(ours)}"
-        raise Refusal(404, message, "model", "model_not_found")
 
 
 def synthesis_fields(body: Fields) -> Fields:

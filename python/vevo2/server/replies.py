@@ -3,14 +3,14 @@
 import base64
 import json
 import traceback
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict, dataclass
 
 from fastapi.responses import StreamingResponse
 from starlette.types import Send
 
-from vevo2.errors import CancelledError, FieldError
-from vevo2.server.bodies import Fields
+from vevo2.errors import CancelledError
+from vevo2.server.bodies import Fields, take_choice
 from vevo2.server.errors import refusal_for
 from vevo2.server.rendering import Progress, Sound, Update
 
@@ -23,24 +23,16 @@ MEDIA_TYPES = {
     "pcm": "audio/pcm",
 }
 STREAM_FORMATS = ("audio", "sse", "progress")
+REPORTED = ("pitch_shift", "pitch_rule", "heard", "mismatches")  # in the last event
 # Short enough for readers that limit an event's line to 64 KiB.
 BLOCK_BYTES = 48_000
-
-
-def _choice(fields: Fields, field: str, choices: Collection[str]) -> str | None:
-    value = fields.pop(field, None)
-    if value is None:
-        return None
-    if not (isinstance(value, str) and value.lower() in choices):
-        raise FieldError(field, f"{field} must be one of {', '.join(choices)}, not {value!r:.80}")
-    return value.lower()
 
 
 def _blocks(content: bytes) -> Iterator[bytes]:
     return (content[at : at + BLOCK_BYTES] for at in range(0, len(content), BLOCK_BYTES))
 
 
-def _event(kind: str, **content: object) -> bytes:
+def event(kind: str, **content: object) -> bytes:
     return f"data: {json.dumps({'type': kind} | content)}\n\n".encode()
 
 
@@ -62,22 +54,22 @@ async def _events(updates: AsyncIterator[Update]) -> AsyncIterator[bytes]:
     try:
         async for item in updates:
             if isinstance(item, Progress):
-                yield _event("progress", **asdict(item))
+                yield event("progress", **asdict(item))
                 continue
             report = item.report
             for block in _blocks(item.content):
-                yield _event("speech.audio.delta", audio=base64.b64encode(block).decode())
+                yield event("speech.audio.delta", audio=base64.b64encode(block).decode())
     except Exception as error:
-        yield _event("error", **refusal_for(error).content())
+        yield event("error", **refusal_for(error).content())
         if report is not None:  # a client that only joins the deltas must notice too
             raise CancelledError("the reply is incomplete") from error
         return
     assert report is not None
     usage = {"input_tokens": report.prompt_tokens, "output_tokens": report.new_tokens}
     usage["total_tokens"] = sum(usage.values())
-    pitch = {"pitch_shift": report.pitch_shift, "pitch_rule": report.pitch_rule}
+    facts = {name: value for name, value in asdict(report).items() if name in REPORTED}
     # As a string, because JavaScript's numbers lose a long seed's last digits.
-    yield _event("speech.audio.done", usage=usage, seed=str(report.seed), **pitch)
+    yield event("speech.audio.done", usage=usage, seed=str(report.seed), **facts)
 
 
 class _Stream(StreamingResponse):
@@ -99,8 +91,8 @@ class Reply:
 
     @classmethod
     def take_from(cls, fields: Fields, default_format: str) -> "Reply":
-        audio_format = _choice(fields, "response_format", MEDIA_TYPES) or default_format
-        return cls(audio_format, _choice(fields, "stream_format", STREAM_FORMATS))
+        audio_format = take_choice(fields, "response_format", MEDIA_TYPES) or default_format
+        return cls(audio_format, take_choice(fields, "stream_format", STREAM_FORMATS))
 
     def comes_in_parts(self, by_default: bool) -> bool:
         if self.stream_format is None:

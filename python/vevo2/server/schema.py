@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vevo2.server.openai_transcription import FORMATS, GRANULARITIES
 from vevo2.server.replies import MEDIA_TYPES, STREAM_FORMATS
 from vevo2.tasks.request import FILE_SCHEMA, request_model
 from vevo2.tasks.table import Task
@@ -49,8 +50,27 @@ def speech_operation() -> Schema:
     return _operation("application/json", schema | {"required": ["model", "input", "voice"]})
 
 
+def transcription_operation() -> Schema:
+    ignored = {"description": "Accepted, and has no effect."}
+    fields = {
+        "file": FILE_SCHEMA,
+        "model": {"type": "string"},
+        "language": {"type": "string", "description": "Such as en. By default, it is detected."},
+        "response_format": {"enum": list(FORMATS), "default": "json"},
+        "timestamp_granularities[]": {"type": "array", "items": {"enum": list(GRANULARITIES)}},
+        "stream": {"type": "boolean", "default": False},
+        "prompt": {"type": "string"} | ignored,
+        "temperature": {"type": "number", "minimum": 0, "maximum": 1} | ignored,
+    }
+    kinds = "application/json", "text/plain", "text/vtt", "text/event-stream"
+    words = {"description": "The words.", "content": {kind: {} for kind in kinds}}
+    schema = {"type": "object", "properties": fields, "required": ["file"]}
+    return _body("multipart/form-data", schema) | {"responses": {"200": words}}
+
+
 def voice_operation() -> Schema:
     text = {"type": "string"}
     fields = {"name": text, "audio_sample": FILE_SCHEMA, "transcript": text}
+    fields |= {"stretch": text, "no_style": {"type": "boolean"}}
     schema = {"type": "object", "properties": fields, "required": ["name", "audio_sample"]}
     return _body("multipart/form-data", schema)

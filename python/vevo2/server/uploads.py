@@ -10,6 +10,7 @@ from vevo2.audio.units import WINDOW_SECONDS
 from vevo2.errors import FieldError, InputError, for_field
 from vevo2.server.bodies import Upload
 from vevo2.voices import names
+from vevo2.voices.voice_file import Words
 
 VOICES_KEPT = 32
 
@@ -20,9 +21,11 @@ def upload(field: str, value: object) -> Upload:
     return value
 
 
-def recording(field: str, file: Upload) -> Clip:
+def recording(field: str, file: Upload, may_be_silent: bool = False) -> Clip:
     with for_field(field):
-        return read_file(file.file, f"the {field.replace('_', ' ')}", file.allowance.admit)
+        return read_file(
+            file.file, f"the {field.replace('_', ' ')}", file.allowance.admit, may_be_silent
+        )
 
 
 def voice_source(field: str, value: object) -> Upload | Path:
@@ -37,15 +40,13 @@ def voice_source(field: str, value: object) -> Upload | Path:
 
 
 @lru_cache(VOICES_KEPT)
-def _shared_voice(
-    path: Path, transcript: str | None, stretch: str | None, _version: object
-) -> Voice:
+def _shared_voice(path: Path, transcript: Words, stretch: str | None, _version: object) -> Voice:
     """Requests share one object, which keeps its codes."""
     return Voice(path, transcript, stretch=stretch)
 
 
 def voice(
-    field: str, source: Upload | Path, transcript: str | None, stretch: str | None = None
+    field: str, source: Upload | Path, transcript: Words, stretch: str | None = None
 ) -> Voice:
     with for_field(field):
         if isinstance(source, Upload):

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from threading import Event
 
 from vevo2 import Model
 from vevo2.errors import FieldError, OutputError, for_field
 from vevo2.server import uploads
-from vevo2.server.bodies import Fields
+from vevo2.server.bodies import Fields, take_switch
 from vevo2.server.errors import log
 from vevo2.server.queue import Work
 from vevo2.text.cleaning import check_text
@@ -29,25 +30,33 @@ def shown(facts: Fields) -> Fields:
     }
 
 
+def _take_text(fields: Fields, field: str) -> str | None:
+    if (value := fields.pop(field, None)) is None:
+        return None
+    with for_field(field):
+        check_text(value, f"the {field}")
+    return str(value)
+
+
 def adding(model: Model, fields: Fields) -> Work[Fields]:
     if fields.pop("type", "audio_sample") != "audio_sample":
         raise FieldError("type", "type must be audio_sample: a voice is made from a recording")
-    name, transcript = fields.pop("name", None), fields.pop("transcript", None)
+    name, no_style = fields.pop("name", None), take_switch(fields, "no_style")
+    transcript, stretch = _take_text(fields, "transcript"), _take_text(fields, "stretch")
     sample = uploads.upload("audio_sample", fields.pop("audio_sample", None))
     for field in fields:
-        raise FieldError(field, f"a voice has name, audio_sample and transcript, and no {field!r}")
+        known = "name, audio_sample, transcript, stretch and no_style"
+        raise FieldError(field, f"a voice has {known}, and no {field!r:.80}")
     if not isinstance(name, str):
         raise FieldError("name", "a voice needs a name")
     with for_field("name"):
         library.place_for(name)
-    if transcript is not None:
-        with for_field("transcript"):
-            check_text(transcript, "the transcript")
+    if no_style and transcript:
+        raise FieldError("no_style", "give a transcript or no_style, not both")
 
     def add(emit: Callable[[Fields], object], cancel: Event) -> None:
-        voice = uploads.voice(
-            "audio_sample", sample, None if transcript is None else str(transcript)
-        )
+        voice = uploads.voice("audio_sample", sample, False if no_style else transcript, stretch)
+        differences = model.check_transcript(voice, cancel=cancel)
         model.encode_voice(voice, cancel=cancel)
         try:
             path = library.add(name, voice, model)
@@ -58,6 +67,11 @@ def adding(model: Model, fields: Fields) -> Work[Fields]:
             raise OutputError(
                 "the server could not save the voice: its log has the cause"
             ) from None
-        emit(shown(library.describe(path)))
+        heard = voice.settled.heard
+        found: Fields = {
+            "heard": heard and asdict(heard),
+            "differences": differences and list(map(asdict, differences)),
+        }
+        emit(shown(library.describe(path)) | found)
 
     return add

@@ -19,6 +19,7 @@ class Stage(ABC):
     name: str
     weights_file: str
     precise = False  # take the kernels that round most finely, not the fastest
+    uses_cache = True  # on disk, for the next load
 
     def __init__(self, source: Source, device: Device, storage: str) -> None:
         self.source = source
@@ -50,7 +51,8 @@ class Stage(ABC):
 
     def _upload(self, job: Job) -> _engine.Weights:
         job.notify("download", 0)
-        files = self.files(self.source) if isinstance(self.source, Files) else None
+        source = self.source
+        files = self.files(source) if self.uses_cache and isinstance(source, Files) else None
         with job.stage("load"):
             entries = list(self.entries())
             upload = Upload(self.device, self.name, entries, self.storage, self.precise, job.check)

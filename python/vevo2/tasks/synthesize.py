@@ -8,6 +8,7 @@ from vevo2.pipeline import speech
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.pipeline.reference import voice_and_style
 from vevo2.pipeline.utterances import UtteranceDecoder, by_text
+from vevo2.pipeline.verification import Verifier
 from vevo2.runtime.job import Job
 from vevo2.voices.voice import Voice
 
@@ -32,5 +33,7 @@ def run_each(
     voice, style = voice_and_style(pipeline, voice, style, job)
     prompt = pipeline.flow_prompt(voice, job)
     utterances = speech.plan(pipeline, texts, style, job)
-    for parts in by_text(UtteranceDecoder(pipeline.ar, job).speak(utterances, first_alone)):
-        yield speech.render_parts(pipeline, parts, prompt, job)
+    decoder = UtteranceDecoder(pipeline.ar, job)
+    verifier = Verifier(pipeline, decoder, job)
+    for parts in by_text(decoder.speak(utterances, first_alone)):
+        yield speech.render_parts(pipeline, parts, prompt, verifier, job)

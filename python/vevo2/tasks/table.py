@@ -101,7 +101,7 @@ TASKS = {
             (SOURCE, SOURCE_WORDS, VOICE, STYLE),
             ConversionControls,
             arguments=("source",),
-            needs={"duration": ("text", "restyle", "style")},
+            needs=dict.fromkeys(("duration", "verify"), ("text", "restyle", "style")),
         ),
         Task(
             "edit",

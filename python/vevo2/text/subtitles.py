@@ -1,37 +1,28 @@
-"""A transcript in cues that are short enough to read, or to sing in one pass."""
+"""Timed text as SRT or WebVTT."""
 
-from collections.abc import Sequence
+import html
+import re
+from collections.abc import Iterable
 
-from vevo2.text.transcript import Transcript, Word, text_of
-
-LONGEST_CUE, MOST_CHARACTERS = 7.0, 84  # seconds; two lines of a subtitle
-LONGEST_PAUSE = 0.9  # seconds within a cue
-
-
-def _split(words: Sequence[Word]) -> list[Sequence[Word]]:
-    fits = words[-1].end - words[0].start <= LONGEST_CUE and len(text_of(words)) <= MOST_CHARACTERS
-    if fits or len(words) == 1:
-        return [words]
-
-    def cost(at: int) -> float:
-        """The middle is best, but a comma in the middle half is better."""
-        return abs(at / len(words) - 0.5) + 0.25 * words[at - 1].text[-1].isalnum()
-
-    at = min(range(1, len(words)), key=cost)
-    return _split(words[:at]) + _split(words[at:])
+FORMATS = "srt", "vtt"
+WORD_JOINER = "\u2060"  # invisible
 
 
-def cues(transcript: Transcript, shortest: float = 0) -> list[Sequence[Word]]:
-    """A sentence each, or the pieces of a long one. One under `shortest` joins its neighbour."""
-    words, pieces, first = transcript.words, [], 0
-    for last, word in enumerate(words, 1):
-        if word.ends_sentence or last == len(words) or words[last].start - word.end > LONGEST_PAUSE:
-            pieces += _split(words[first:last])
-            first = last
-    found: list[Sequence[Word]] = []
-    for piece in pieces:
-        is_near = found and piece[0].start - found[-1][-1].end <= LONGEST_PAUSE
-        if is_near and min(cue[-1].end - cue[0].start for cue in (found[-1], piece)) < shortest:
-            piece = (*found.pop(), *piece)
-        found.append(piece)
-    return found
+def _as_plain_text(text: str, kind: str) -> str:
+    """SRT has no escapes, so what a player would take for a tag or a time is broken up."""
+    text = " ".join(text.split())
+    if kind == "vtt":
+        return html.escape(text, quote=False).replace("\\", f"\\{WORD_JOINER}")
+    return re.sub(r"[\\{<]|--(?=>)", rf"\g<0>{WORD_JOINER}", text)
+
+
+def subtitles(cues: Iterable[tuple[float, float, str]], kind: str) -> str:
+    """A cue is its start and its end in seconds, and its text."""
+    import pysubs2  # slow to import
+
+    file = pysubs2.SSAFile()
+    for start, end, text in cues:
+        first, last = round(1000 * start), round(1000 * end)
+        # Players drop a cue of no length.
+        file.append(pysubs2.SSAEvent(first, max(last, first + 1), _as_plain_text(text, kind)))
+    return file.to_string(kind, keep_ssa_tags=True)

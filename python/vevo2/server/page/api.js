@@ -81,7 +81,7 @@ export async function run(task, fields, signal, onProgress) {
       blocks.push(Uint8Array.from(atob(event.audio), (character) => character.charCodeAt(0)));
     }
     if (event.type === "speech.audio.done") {
-      return { sound: new Blob(blocks, { type: `audio/${fields.response_format}` }), seed: event.seed };
+      return { ...event, sound: new Blob(blocks, { type: `audio/${fields.response_format}` }) };
     }
   }
   throw new Error(BROKEN);

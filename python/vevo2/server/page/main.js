@@ -73,12 +73,13 @@ async function generate() {
   showRunning(new AbortController());
   showProgress("Waiting for the server");
   try {
-    const { sound, seed } = await api.run(task, fields, running.signal, progressFollower());
+    const { sound, seed, mismatches } = await api.run(task, fields, running.signal, progressFollower());
     const seconds = await waveform.show(sound);
     playFrom(element("player"), sound);
     element("download").href = element("player").src;
     element("download").download = `${task}-${seed}.${fields.response_format}`;
-    element("facts").textContent = `${seconds.toFixed(1)} s, seed ${seed}`;
+    const doubts = mismatches.map(({ start, heard }) => `. At ${start.toFixed(1)} s, Whisper heard “${heard}”`);
+    element("facts").textContent = `${seconds.toFixed(1)} s, seed ${seed}${doubts.join("")}`;
     element("nothing-yet").hidden = true;
     element("result").hidden = false;
     element("result").scrollIntoView({ block: "nearest" });
