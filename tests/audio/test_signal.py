@@ -13,8 +13,7 @@ from vevo2.pipeline.conversion import plan_windows
 
 @pytest.mark.librosa
 @pytest.mark.parametrize("name", ["speech", "tone", "noise"])
-def test_chroma_equals_librosa(speech, name, monkeypatch):
-    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than it saves here
+def test_chroma_equals_librosa(speech, name):
     import librosa
 
     noise = np.random.default_rng(0).standard_normal(RATE + 77, np.float32)
