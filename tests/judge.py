@@ -37,7 +37,7 @@ class Judge:
             texts += self._processor.batch_decode(ids, skip_special_tokens=True)
         return texts
 
-    def _word_errors(self, texts: Sequence[str], heard: Sequence[str]) -> float:
+    def word_errors(self, texts: Sequence[str], heard: Sequence[str]) -> float:
         import jiwer
 
         normalise = self._processor.tokenizer.normalize
@@ -45,9 +45,9 @@ class Judge:
 
     def error_rate(self, texts: Sequence[str], waves: Sequence[Floats]) -> float:
         """In per cent, for clips of under 30 s."""
-        return self._word_errors(texts, self._transcribe(waves))
+        return self.word_errors(texts, self._transcribe(waves))
 
     def long_error_rate(self, text: str, wave: Floats) -> float:
         cuts = cutting.cuts_at_pauses(frame_powers(wave), LONGEST_HEARD)
         pieces = [wave[first * HOP : last * HOP] for first, last in pairwise(cuts)]
-        return self._word_errors([text], [" ".join(self._transcribe(pieces))])
+        return self.word_errors([text], [" ".join(self._transcribe(pieces))])

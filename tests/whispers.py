@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 from safetensors.numpy import save_file
+from tokenizers import Tokenizer, models
 
 from vevo2.checkpoint.sources import Repository, find_model
 from vevo2.stages.whisper import BY_WIDTH
+from vevo2.stages.whisper_decoder import DOCUMENTS
 
 MINI_WIDTH, FULL_WIDTH = 384, 1024
 SEEDED_CONFIG = {
@@ -64,6 +66,46 @@ def write_seeded_whisper(hub_cache):
     return folder
 
 
+def write_seeded_listener(folder):
+    """The seeded Whisper with a decoder, whose vocabulary is 90 nonsense words."""
+    random, width, layers, inner = np.random.default_rng(1), MINI_WIDTH, 2, 128
+    tensors = {
+        "embed_tokens.weight": random.normal(0, 0.1, (100, width)),
+        "embed_positions.weight": random.normal(0, 1, (20, width)),
+    }
+    norms = ["layer_norm"]
+    for layer in (f"layers.{i}" for i in range(layers)):
+        shapes = {"fc1": (inner, width), "fc2": (width, inner)}
+        for kind in "self_attn", "encoder_attn":
+            shapes |= {f"{kind}.{part}_proj": (width, width) for part in ("q", "k", "v", "out")}
+        for name, shape in shapes.items():
+            tensors[f"{layer}.{name}.weight"] = random.normal(0, shape[1] ** -0.5, shape)
+            tensors[f"{layer}.{name}.bias"] = random.normal(0, 0.02, shape[0])
+        norms += [f"{layer}.{kind}_layer_norm" for kind in ("self_attn", "encoder_attn", "final")]
+    for name in norms:
+        tensors[f"{name}.weight"], tensors[f"{name}.bias"] = np.ones(width), np.zeros(width)
+    decoder = {f"model.decoder.{name}": each.astype(np.float32) for name, each in tensors.items()}
+    save_file(seeded_tensors() | decoder, folder / "model.safetensors")
+
+    sizes = {"decoder_layers": layers, "decoder_attention_heads": 6, "decoder_ffn_dim": inner}
+    sizes |= {"vocab_size": 100, "max_target_positions": 20}
+    generation = {
+        "eos_token_id": 90,
+        "decoder_start_token_id": 91,
+        "lang_to_id": {"<|en|>": 92, "<|zh|>": 93},
+        "task_to_id": {"transcribe": 94},
+        "no_timestamps_token_id": 96,
+        "suppress_tokens": [1],
+        "begin_suppress_tokens": [90],
+        "alignment_heads": [[0, 1], [1, 0], [1, 5]],
+    }
+    (folder / "config.json").write_text(json.dumps(SEEDED_CONFIG | sizes))
+    (folder / "generation_config.json").write_text(json.dumps(generation))
+    vocabulary = models.WordLevel({f" w{i}": i for i in range(90)}, " w0")
+    Tokenizer(vocabulary).save(str(folder / "tokenizer.json"))
+    return folder
+
+
 @contextmanager
 def using_hub(cache, offline):
     """For this process, which has already read the environment, and for its children."""
@@ -79,5 +121,6 @@ def real_whisper(width):
     """Its folder in the user's own hub cache, which keeps it for the next run."""
     with using_hub(*USERS_HUB):
         source = Repository(BY_WIDTH[width], 'select the tests with -m "not whisper"')
-        source.file("config.json")
+        for name in "config.json", *DOCUMENTS:
+            source.file(name)
         return source.file("model.safetensors").parent

@@ -18,11 +18,18 @@ def _affinities(attention: Floats) -> Floats:
     return np.asarray(medians.mean(axis=0), np.float32)
 
 
-def token_ends(attention: Floats) -> list[int]:
-    """The frame where each row begins on the best monotonic path, by dynamic time warping.
+def token_boundaries(attention: Floats) -> list[int]:
+    """The frame where each token begins, and that where the last one ends.
 
-    A row is the step that read a token and chose the next, so it begins where that token ends.
+    They are transformers' own, which leaves out the first step. There the first token always has
+    no length, so its end comes from a path that has that step.
     """
+    _, *later = _row_starts(attention[:, 1:])
+    return [0, min([_row_starts(attention)[1], *later]), *later]
+
+
+def _row_starts(attention: Floats) -> list[int]:
+    """The frame where each row begins on the best monotonic path, by dynamic time warping."""
     costs = -_affinities(attention).astype(np.float64)
     sums = np.cumsum(costs, axis=1)
     above = np.full(costs.shape[1], np.inf)

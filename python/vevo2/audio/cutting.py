@@ -9,6 +9,7 @@ from vevo2.audio.envelope import (
     EDGE_LEVEL,
     PAUSE_LEVEL,
     SILENT_LEVEL,
+    Mask,
     above,
     frame_powers,
     loudest_phrase,
@@ -41,19 +42,23 @@ def sounding_span(powers: Floats) -> tuple[int, int]:
     return int(sounding[0]), int(sounding[-1]) + 1
 
 
+def without_long_pauses(powers: Floats, level: float, longest_end: int, longest_gap: int) -> Mask:
+    """The frames to keep. A pause is under that level, or in the room's noise."""
+    noise = min(3 * smoothed(powers, LONGEST_END).min(), loudest_phrase(powers) / 20)
+    sounding = above(powers, level) & (smoothed(powers, 5) >= noise)
+    kept = np.ones(len(powers), bool)
+    for first, last in runs(~sounding):
+        opens, closes = first == 0, last == len(powers)
+        if last - first > (longest_end if opens or closes else longest_gap):
+            kept[0 if opens else first + AFTER_SOUND : last if closes else last - BEFORE_SOUND] = 0
+    return kept
+
+
 def trimmed(clip: Clip) -> Clip:
     """With its silent ends and long gaps cut to short pauses: the model would imitate them."""
     if clip.is_trimmed:
         return clip
-    powers = frame_powers(clip.samples)
-    # A room's noise is silence too, if it is well under the voice.
-    noise = min(3 * smoothed(powers, LONGEST_END).min(), loudest_phrase(powers) / 20)
-    sounding = above(powers, EDGE_LEVEL) & (smoothed(powers, 5) >= noise)
-    kept = np.ones(clip.frames, bool)
-    for first, last in runs(~sounding):
-        opens, closes = first == 0, last == clip.frames
-        if last - first > (LONGEST_END if opens or closes else LONGEST_GAP):
-            kept[0 if opens else first + AFTER_SOUND : last if closes else last - BEFORE_SOUND] = 0
+    kept = without_long_pauses(frame_powers(clip.samples), EDGE_LEVEL, LONGEST_END, LONGEST_GAP)
     samples = np.concatenate([clip.between(first, last).samples for first, last in runs(kept)])
     return replace(clip, samples=samples, is_trimmed=True)
 

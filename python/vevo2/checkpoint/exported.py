@@ -16,6 +16,7 @@ from vevo2.errors import CheckpointError
 from vevo2.runtime.storage import DEFAULT_STORAGE, STORAGE_TYPES
 
 VERSION_KEY = "vevo2.format_version"
+# A file states the first version that holds it, so that older releases open all that they can.
 VERSIONS = 1, 2  # the second adds q8_h and Whisper's decoder
 FILE_KEY, STORAGE_KEY, CHECKSUM_KEY = "vevo2.file.", "vevo2.storage.", "vevo2.checksum"
 WHISPER_PREFIX = "whisper/"
@@ -48,7 +49,8 @@ def write_model(
     slots: Sequence[Slot],
     tensors: Iterable[Bytes],
 ) -> None:
-    metadata: dict[str, str | int] = {VERSION_KEY: max(VERSIONS)}
+    is_newer = "q8_h" in storage.values() or f"{WHISPER_PREFIX}tokenizer.json" in documents
+    metadata: dict[str, str | int] = {VERSION_KEY: 2 if is_newer else 1}
     metadata |= {STORAGE_KEY + stage: name for stage, name in storage.items()}
     metadata |= {FILE_KEY + name: text for name, text in documents.items()}
     write_tensors(path, metadata | {CHECKSUM_KEY: _checksum(metadata)}, slots, tensors)

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from vevo2.audio import cutting
-from vevo2.audio.alignment import token_ends
+from vevo2.audio.alignment import token_boundaries
 from vevo2.audio.clip import Clip
-from vevo2.audio.envelope import PAUSE_LEVEL, above, frame_powers, runs
+from vevo2.audio.envelope import PAUSE_LEVEL, SILENT_LEVEL, above, frame_powers, runs
 from vevo2.audio.units import FRAME_RATE, WINDOW_SECONDS
 from vevo2.common.arrays import Floats
 from vevo2.pipeline.pipeline import Pipeline
@@ -22,6 +22,7 @@ from vevo2.text.transcript import Transcript, Word
 WINDOWS_AT_ONCE = 4  # they share the reading of the weights, and each takes 150 MB in medium
 SILENCE = 1e-9  # a power: -90 dB
 LONG_PAUSE = FRAME_RATE  # a shorter one stays a part of the word beside it, as Whisper gives it
+LEFT_OUT = 2 * FRAME_RATE  # a longer pause is not listened to
 SHORTEST_SPLIT = 8 * FRAME_RATE  # of a window that loops, and is tried again in two
 MOST_UNHEARD = 2 * FRAME_RATE  # of sound after the last word
 DOUBTFUL, UNSURE, CLEARLY_BETTER = -0.6, -1.0, 0.3  # mean log probabilities
@@ -46,30 +47,37 @@ class Transcriber:
         self._decoder = pipeline.whisper_decoder
         self._language = Language(self._decoder.special, language)
         self._words_by_language = Counter[str]()
-        self._powers = frame_powers(clip.samples)
-        self._sounding = self._powers > SILENCE
-        if self._sounding.any():
-            self._sounding &= above(self._powers, PAUSE_LEVEL)
+        powers = frame_powers(clip.samples)
+        self._sounding = kept = powers > SILENCE
+        if kept.any():
+            self._sounding = kept & above(powers, PAUSE_LEVEL)
+            # Whisper would invent words in a long pause, and place real ones there.
+            kept = cutting.without_long_pauses(powers, SILENT_LEVEL, LEFT_OUT, LEFT_OUT)
+        self._frames = np.flatnonzero(kept)  # a span counts only these
+        self._powers = powers[kept]
 
     def transcript(self, keep_codes: bool) -> Transcript:
         cuts = cutting.cuts_at_pauses(self._powers, WINDOW_SECONDS * FRAME_RATE - 1, slack=1 / 6)
         spans, words = list(pairwise(cuts)), list[Word]()
+        is_whole = spans == [(0, self._clip.frames)]
         for at in range(0, len(spans), WINDOWS_AT_ONCE):
-            words += self._listen(spans[at : at + WINDOWS_AT_ONCE], keep_codes and len(spans) == 1)
+            words += self._listen(spans[at : at + WINDOWS_AT_ONCE], keep_codes and is_whole)
             self._job.notify("windows", min(at + WINDOWS_AT_ONCE, len(spans)), len(spans))
         counts = self._words_by_language
         language = max(counts, key=counts.__getitem__, default=self._language.named)
         return Transcript(tuple(words), language, self._clip.seconds)
 
+    def _samples(self, span: Span) -> Floats:
+        frames = self._frames[slice(*span)]
+        pieces = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
+        return np.concatenate([self._clip.between(p[0], p[-1] + 1).samples for p in pieces])
+
     def _listen(self, spans: Sequence[Span], keep_codes: bool = False) -> Iterator[Word]:
-        spans = [
-            (first, last) for first, last in spans if (self._powers[first:last] > SILENCE).any()
-        ]
+        spans = [span for span in spans if (self._powers[slice(*span)] > SILENCE).any()]
         if not spans:
             return
         pipeline, job = self._pipeline, self._job
-        clips = (self._clip.between(*span) for span in spans)
-        states = [pipeline.whisper.encode(clip.samples, job, whole_window=True) for clip in clips]
+        states = [pipeline.whisper.encode(self._samples(s), job, whole_window=True) for s in spans]
         if keep_codes:
             pipeline.content_style_codes(self._clip, job, states=states[0])
         found = self._decoder.decode(states, self._language, job)
@@ -104,23 +112,33 @@ class Transcriber:
         self._words_by_language[hypothesis.search.language] += len(words)
         yield from words
         # Whisper sometimes ends at a pause, with more to come.
-        rest = round(words[-1].end * FRAME_RATE) if words else first
-        if rest > first and self._sounding[rest:last].sum() > MOST_UNHEARD:
+        rest = (
+            int(np.searchsorted(self._frames, round(words[-1].end * FRAME_RATE)))
+            if words
+            else first
+        )
+        if rest > first and self._sounding[self._frames[rest:last]].sum() > MOST_UNHEARD:
             yield from self._listen([(rest, last)])
 
     def _words(self, span: Span, hypothesis: Hypothesis) -> list[Word]:
         search, (first, last) = hypothesis.search, span
-        count = min(len(search.tokens) - loop_length(search.tokens), hypothesis.attention.shape[1])
-        ends = [0, *token_ends(hypothesis.attention[:, :count, : last - first])]
+        count = min(
+            len(search.tokens) - loop_length(search.tokens), hypothesis.attention.shape[1] - 1
+        )
+        places = token_boundaries(hypothesis.attention[:, : count + 1, : last - first])
+        ends = self._frames[first:][places].tolist()
         words = []
         for text, begin, end in self._decoder.tokenizer.words(search.tokens[:count]):
             probability = float(np.mean(search.probabilities[begin:end]))
             word = Word(text.strip(), 0, 0, probability, after_space=text[0].isspace())
-            words.append(self._timed(word, first + ends[begin], first + ends[end]))
+            words.append(self._timed(word, ends[begin], ends[end]))
         return words
 
     def _timed(self, word: Word, first: int, last: int) -> Word:
         """Without a long pause at either end."""
+        ahead = self._sounding[first : self._frames[-1] + 1]
+        if (silent := int(ahead.argmax())) >= max(LONG_PAUSE, last - first):  # it lies in one
+            first = last = first + silent
         start, end = first, last
         for begin, stop in runs(~self._sounding[first:last]).tolist():
             if stop - begin >= LONG_PAUSE and stop - begin < last - first:

@@ -37,7 +37,8 @@ class Hypothesis:
     """What the decoder made of one window."""
 
     search: GreedySearch
-    attention: Floats  # [alignment heads, tokens, positions]: where each token's end was heard
+    # [alignment heads, steps, positions]: the step that chose each token, and then the last one.
+    attention: Floats
 
 
 class WhisperDecoder(TokenStage):
@@ -167,4 +168,4 @@ class WhisperDecoder(TokenStage):
         queries = result.alignment_queries.reshape(-1, width)
         weights, callbacks = self.load(job), job.callbacks(self.name)
         rows = _engine.whisper_alignment(weights, heads, states, queries, callbacks)
-        return rows.reshape(heads, -1, POSITIONS)[:, PROMPT_TOKENS:]
+        return rows.reshape(heads, -1, POSITIONS)[:, PROMPT_TOKENS - 1 :]
