@@ -12,7 +12,7 @@ def _as_plain_text(text: str, kind: str) -> str:
     """SRT has no escapes, so what a player would take for a tag or a time is broken up."""
     text = " ".join(text.split())
     if kind == "vtt":
-        return html.escape(text, quote=False).replace("\\", f"\\{WORD_JOINER}")
+        text = html.escape(text, quote=False)
     return re.sub(r"[\\{<]|--(?=>)", rf"\g<0>{WORD_JOINER}", text)
 
 
