@@ -4,7 +4,7 @@ import argparse
 import time
 
 import vevo2
-from judge import Judge
+from from_tests import Judge
 from measuring import Targets
 
 # Repeated words, tongue twisters and long words: it skips, repeats and slurs these.
@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--voice", default="john")
     parser.add_argument("--seed", type=int, default=0)
     arguments, targets = parser.parse_args(), Targets()
-    model, judge, errors = vevo2.load("mini"), Judge(), {}
+    model, judge, errors = vevo2.load("mini", threads=1), Judge(), {}
     print("| verify | Word errors | Retries | Parts that still differ | CPU, s |")
     for verify in False, True:
         started = time.process_time()
