@@ -17,7 +17,7 @@ from vevo2.server.access import Access
 from vevo2.server.bodies import Fields
 from vevo2.server.errors import Refusal, refusal_for
 from vevo2.server.guard import Guard
-from vevo2.server.model_names import check_model
+from vevo2.server.model_names import LISTENERS, SPEAKERS, check_model
 from vevo2.server.openai_transcription import Transcription
 from vevo2.server.queue import Place, Queue
 from vevo2.server.rendering import Rendering
@@ -53,7 +53,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
     async def render(
         request: Request, place: Place, task: str, fields: Fields, as_openai: bool
     ) -> Response:
-        check_model(fields.pop("model", "vevo2"), model_names)
+        check_model(fields.pop("model", "vevo2"), model_names, SPEAKERS)
         reply = Reply.take_from(fields, "mp3" if as_openai else "wav")
         # In HTTP/1.0, a stream that breaks looks like one that has ended.
         in_parts = reply.comes_in_parts(as_openai) and request.scope["http_version"] != "1.0"
@@ -114,7 +114,7 @@ def make_app(model: Model, access: Access, most_waiting: int, audio_minutes: int
 
     @app.get("/v1/models/{name}")
     async def describe_model(name: str) -> Fields:
-        check_model(name, model_names)
+        check_model(name, model_names, SPEAKERS + LISTENERS)
         return {"id": name, "object": "model", "created": started, "owned_by": "vevo2"}
 
     @app.get("/v1/models")

@@ -14,7 +14,7 @@ from vevo2.errors import FieldError
 from vevo2.options import Control
 from vevo2.server import uploads
 from vevo2.server.bodies import Fields, take_choice, take_switch
-from vevo2.server.model_names import check_model
+from vevo2.server.model_names import LISTENERS, check_model
 from vevo2.server.replies import event
 from vevo2.text.transcript import text_of
 
@@ -72,7 +72,7 @@ class Transcription:
     """Checks what it can when it is made, so that a bad request does not wait its turn."""
 
     def __init__(self, model: Model, names: Collection[str], fields: Fields) -> None:
-        check_model(fields.pop("model", "vevo2"), names)
+        check_model(fields.pop("model", "vevo2"), names, LISTENERS)
         self._model, self._file = model, uploads.upload("file", fields.pop("file", None))
         language = fields.pop("language", None)
         self._language = None if language is None else str(language)
