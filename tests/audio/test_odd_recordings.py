@@ -47,7 +47,7 @@ def encoded(samples, form, rate=48_000, clock=lambda time: time, picture_at=None
             picture = av.VideoFrame(16, 16, "yuv420p")
             picture.pts = 25 * picture_at
             output.mux([*video.encode(picture), *video.encode(None)])
-        frame = av.AudioFrame.from_ndarray(wide.reshape(1, -1), "flt", sound.layout)
+        frame = av.AudioFrame.from_ndarray(wide.reshape(1, -1), "flt", sound.cctx.layout)
         frame.sample_rate, frame.pts = rate, 0
         for packet in (*sound.encode(frame), *sound.encode(None)):
             if packet.pts is not None:

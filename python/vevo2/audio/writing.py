@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from vevo2.audio.units import SAMPLE_RATE
 from vevo2.common.arrays import Floats
 from vevo2.common.files import PathLike, writing_to
 from vevo2.errors import OutputError
+
+if TYPE_CHECKING:
+    from av import AudioFrame, AudioStream, Packet
 
 # By extension: FFmpeg's container, its encoder, and the bit rate of a lossy one.
 FORMATS = {
@@ -69,6 +72,16 @@ def write(chunks: Iterable[Floats], file: BinaryIO, extension: str) -> None:
             encode(chunk)
 
 
+def _packets(stream: "AudioStream", frame: "AudioFrame | None") -> "list[Packet[AudioStream]]":
+    """FFmpeg splits an MP3's delay over two packets, but its muxer reads only the first's."""
+    packets, delay = stream.encode(frame), stream.cctx.initial_padding
+    if stream.cctx.name == "libmp3lame" and packets and packets[0].pts == -delay:
+        skip = packets[0].get_sidedata("skip_samples")
+        skip.update(delay.to_bytes(4, "little") + bytes(skip)[4:])
+        packets[0].set_sidedata(skip)
+    return packets
+
+
 @contextmanager
 def encoding(file: BinaryIO, extension: str) -> Iterator[Callable[[Floats], None]]:
     """Yields what to call with each chunk. The file is flushed after each."""
@@ -91,10 +104,10 @@ def encoding(file: BinaryIO, extension: str) -> Iterator[Callable[[Floats], None
                 pcm = np.rint(chunk[start : start + 10 * SAMPLE_RATE] * 32768).clip(-32768, 32767)
                 frame = av.AudioFrame.from_ndarray(pcm.astype(np.int16)[None], "s16", "mono")
                 frame.sample_rate, frame.pts = SAMPLE_RATE, written
-                output.mux(stream.encode(frame))
+                output.mux(_packets(stream, frame))
                 written += len(pcm)
             sink.flush()
 
         yield encode
-        output.mux(stream.encode(None))
+        output.mux(_packets(stream, None))
     sink.flush()

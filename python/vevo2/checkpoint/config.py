@@ -27,6 +27,16 @@ class Document:
             raise CheckpointError(f"{self.path} cannot be read: it is not UTF-8 text") from error
 
 
+def _json5(text: str) -> Any:
+    """Most are plain JSON, which parses far faster."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        import json5
+
+        return json5.loads(text)
+
+
 @dataclass(frozen=True)
 class Config:
     path: str
@@ -36,13 +46,11 @@ class Config:
     @classmethod
     def read(cls, document: Document, json5_syntax: bool = False) -> "Config":
         """Amphion's configs are JSON5. Its parser is too slow for Whisper's long lists."""
-        import json5
-
         path = document.path
         if json5_syntax and len(document.text) > LONGEST_JSON5:
             raise CheckpointError(f"{path} is too long for a config")
         try:
-            values = (json5.loads if json5_syntax else json.loads)(document.text)
+            values = (_json5 if json5_syntax else json.loads)(document.text)
         except (ValueError, RecursionError) as error:
             raise CheckpointError(f"{path} is not readable JSON: {one_line(error)}") from error
         if not isinstance(values, dict):
