@@ -160,13 +160,14 @@ def test_every_wrong_row_is_named_before_any_runs(capsys):
     Path("out").mkdir()
     Path("out/away").symlink_to("..")
     Path("out/mine.wav").write_text("the user's")
+    vevo2.Voice("me.wav", False).save("timbre.voice")
     rows = {
         '"Two\nlines.",,,,good': None,
         "Hi.,nobody": "the voices are john, ljspeech",
         "Hi.,jobs.csv": "jobs.csv is not audio",
         ",john": "synthesize needs text",
         ",,gone.wav": "there is no file gone.wav",
-        "Hi.,me.wav,me.wav": "only with its voice_text",
+        "Hi.,timbre.voice,me.wav": "only with its voice_text",
         "Hi.,,,1.000": "reads two ways",
         "Hi.,,,1.2E+15": "seed must be a whole number",
         "Hi.,,,,../a": "inside the output folder",

@@ -101,7 +101,7 @@ def test_one_request_past_the_bound(server, states_its_length):
 
 
 def test_a_voice_counts_only_for_the_stretch_that_is_kept(server, two_minutes):
-    files = {"voice": two_minutes, "source": two_minutes}
+    files = {"voice": two_minutes, "source": long_flac(UPLOAD, 1.2)}
     assert server.http.post(CONVERT, data={"steps": 1}, files=files).status_code == 200
 
 

@@ -70,10 +70,11 @@ def is_accepted(check, name):
 @given(drawn=st.integers() | st.floats() | st.booleans() | st.lists(st.none(), max_size=1))
 def test_a_request_accepts_what_python_does(name, drawn):
     def answers(value):
-        fields = {"melody": "a.wav", "text": "La.", name: value}
+        task = next(task for task in TASKS.values() if name in task.fields)
+        fields = {each.name: "La." for each in task.inputs} | {name: value}
         return (
             is_accepted(lambda: check_controls({name: value}), name),
-            is_accepted(lambda: TaskRequest.read("sing", fields), name),
+            is_accepted(lambda: TaskRequest.read(task.name, fields), name),
         )
 
     assert len(set(answers(drawn))) == 1
@@ -92,7 +93,7 @@ def test_a_request_accepts_what_python_does(name, drawn):
             "synthesize takes no 'txet'; the nearest is 'text'",
         ),
         ("edit", {"source": "a", "text": "Hi."}, "source_text", "edit needs source_text"),
-        ("convert", {"source": "a", "style": "john"}, "style", "style needs text"),
+        ("convert", {"source": "a", "duration": 2}, "duration", "duration needs text"),
         ("synthesize", {"text": 5}, "text", "the text must be a string, not int"),
         ("synthesize", {"text": "\ud800"}, "text", "the text is not UTF-8 text"),
         ("synthesize", {"text": "Hi.", "seed": "1,200"}, "seed", "reads two ways"),

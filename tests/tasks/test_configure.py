@@ -156,7 +156,8 @@ def test_closing_frees_everything_at_once(mini):
     try:
         with vevo2.load("mini") as model:
             perform(model)
-            stages, ar = model._pipeline.stages, model.ar
+            stages = [stage for stage in model._pipeline.stages if stage.name != "transcribe"]
+            ar = model.ar
             held = [*(stage.load(Job()) for stage in stages), generator_of(model), ar.device.handle]
             held = list(map(weakref.ref, held))
         assert [each() for each in held] == [None] * 8

@@ -107,7 +107,5 @@ def test_a_separate_style_gives_the_codes_and_the_voice_the_timbre(mini, monkeyp
 
 
 def test_a_style_needs_words(mini):
-    with pytest.raises(vevo2.InputError, match="style needs text"):
-        mini.convert(RECORDING, style="john")
     with pytest.raises(vevo2.InputError, match="only with its transcript"):
         mini.sing("La la.", RECORDING, style=RECORDING)

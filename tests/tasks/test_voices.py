@@ -69,7 +69,7 @@ def test_a_long_reference_gives_timbre_from_a_stretch_and_drops_its_transcript(s
     voice = vevo2.Voice((np.tile(speech, 20), RATE), f"{transcript_of('ljspeech_2')} " * 20)
     assert voice.transcript is None
     assert 9 <= voice.timbre.seconds <= 15
-    assert "its transcript is not used" in caplog.text
+    assert "is heard in place of its transcript" in caplog.text
 
 
 def test_a_transcript_keeps_all_its_audio(mini, speech, tmp_path, no_whisper):
