@@ -79,7 +79,11 @@ def _with_stage_at(
 
 class _Checker:
     def __init__(self, pipeline: Pipeline, progress: ProgressCallback | None) -> None:
-        self._pipeline, self._job = pipeline, partial(Job, seed=0, progress=progress)
+        def show(stage: str, done: int, total: int | None) -> None:
+            if progress and stage != "parts":  # the checks take their place as the whole
+                progress(stage, done, total)
+
+        self._pipeline, self._job = pipeline, partial(Job, seed=0, progress=show)
         self._voice, self._source = Voice.load("ljspeech"), Voice.load("john")
         self._is_exported = isinstance(pipeline.ar.source, ExportedModel)
         self._has_whisper = True

@@ -78,6 +78,8 @@ def _units(text: str) -> Iterator[_Unit]:
     keys = [word.key for word in words]
 
     def is_numeral(at: int) -> bool:
+        if keys[at : at + 1] == ["a"]:  # as in "a hundred"
+            return at + 1 < len(keys) and _NUMERALS.get(keys[at + 1], 0) >= 100
         return at < len(keys) and _value(keys[at]) is not None
 
     while first < len(words):
