@@ -43,7 +43,7 @@
           buildInputs = lib.optionals vulkan (with pkgs; [ spirv-headers vulkan-headers vulkan-loader ]);
           dependencies = with python; [
             av chardet filelock gguf huggingface-hub json5 ml-dtypes numpy platformdirs psutil
-            pysubs2 rich safetensors soxr tokenizers typer xxhash
+            pysubs2 rapidfuzz rich safetensors soxr tokenizers typer xxhash
           ];
           pythonRelaxDeps = true;
 

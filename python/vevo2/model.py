@@ -8,6 +8,8 @@ from typing import Any, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vevo2.audio.form import MODEL_FORM
+from vevo2.audio.original import Original, read_original
 from vevo2.audio.reading import AudioSource, read_audio
 from vevo2.audio.sound import Audio, AudioStream
 from vevo2.audio.units import CODE_RATE
@@ -46,6 +48,7 @@ from vevo2.runtime.storage import Storage, storage_by_stage
 from vevo2.tasks import synthesize
 from vevo2.tasks.table import TASKS, Input
 from vevo2.text.cleaning import check_text
+from vevo2.text.replacements import Replacements, read_replacements
 from vevo2.text.transcript import Transcript
 from vevo2.voices.voice import Voice, VoiceLike, as_voice
 
@@ -89,7 +92,9 @@ def _read_input(field: Input, value: Any) -> object:
     if field.kind == "voice":
         return as_voice(value)
     if field.kind == "recording":
-        return read_audio(value)
+        return read_original(value) if field.is_kept else read_audio(value)
+    if field.kind == "replacements":
+        return read_replacements(value)
     check_text(value, f"the {field.name}")
     return value
 
@@ -120,7 +125,8 @@ class Model(LoadedModel):
         task.check_needs({**inputs, **controls})
         read = {field.name: _read_input(field, inputs.get(field.name)) for field in task.inputs}
         chunks = import_module(f"vevo2.tasks.{name}").run(self._pipeline, job, **read)
-        return AudioStream(chunks, job.report)
+        form = next((x.form for x in read.values() if isinstance(x, Original)), MODEL_FORM)
+        return AudioStream(chunks, job.report, form)
 
     @overload
     def synthesize(  # type: ignore[overload-overlap]
@@ -194,14 +200,32 @@ class Model(LoadedModel):
     def edit(
         self,
         source: AudioSource,
-        text: str,
+        text: str | None = None,
         *,
-        source_text: str,
+        replace: Replacements | None = None,
+        source_text: str | None = None,
         **controls: Unpack[TimingControls],
     ) -> Audio:
-        """The recording with `text` in place of its own words, which are `source_text`."""
-        inputs = {"source": source, "text": text, "source_text": source_text}
-        return self.run("edit", inputs, controls).join()
+        """The recording with old words replaced by new ones, or made to say the whole `text`.
+
+        Every sample outside the report's `remade` stays, at the source's rate and channels.
+        """
+        return self.edit_stream(
+            source, text, replace=replace, source_text=source_text, **controls
+        ).join()
+
+    def edit_stream(
+        self,
+        source: AudioSource,
+        text: str | None = None,
+        *,
+        replace: Replacements | None = None,
+        source_text: str | None = None,
+        **controls: Unpack[TimingControls],
+    ) -> AudioStream:
+        """The samples of edit(), a few seconds at a time."""
+        inputs = {"source": source, "text": text, "replace": replace, "source_text": source_text}
+        return self.run("edit", inputs, controls)
 
     def restyle(
         self,

@@ -67,7 +67,7 @@ def clips_in(server):
 
 
 def test_a_refused_request_keeps_no_audio(server):
-    for task, fields in ("convert", {"text": "Hi."}), ("edit", {"text": "A.", "source_text": "B."}):
+    for task, fields in ("convert", {"text": "Hi."}), ("edit", {"text": "A.", "duration": 20}):
         files = {"source": long_flac(UPLOAD, 1)}
         assert server.http.post(f"/v1/tasks/{task}", data=fields, files=files).status_code == 400
         assert clips_in(server) == 0

@@ -285,7 +285,7 @@ class TestRetries:
         (lambda m, _: m.sing("La la. " * 200, VOICES / "john.wav"), r"timed lyrics \(LRC or SRT\)"),
         (lambda m, long: m.sing("La la.", long), r"timed lyrics \(LRC or SRT\)"),
         (lambda m, long: m.sing("[00:00]La la.", long), "split the line"),
-        (lambda m, long: m.edit(long, "New.", source_text=LONG_TEXT), "30 s at most"),
+        (lambda m, long: m.edit(long, "New.", duration=20), "30 s at most"),
         (lambda m, _: vevo2.Audio(tone(200, 1), "fast"), "a sample rate must be"),
         (lambda m, _: m.render([]), "1 to 1500 codes"),
         (lambda m, _: m.render([1024]), "0 to 1023"),

@@ -12,6 +12,7 @@ from av.container import InputContainer
 
 from vevo2.audio import containers
 from vevo2.audio.containers import Span
+from vevo2.audio.form import Bits, Form
 from vevo2.common.arrays import Floats
 from vevo2.errors import AudioError, one_line
 
@@ -55,8 +56,8 @@ def _bytes_of(packet: "av.Packet[Any]") -> range:
 class _Recording:
     """The first of the files that were joined in a span, which is usually the only one."""
 
-    def __init__(self, span: Span, name: str) -> None:
-        self._name = name
+    def __init__(self, span: Span, name: str, warn: Callable[..., object]) -> None:
+        self._name, self._warn = name, warn
         with _open(span, name) as container:
             self._kind = container.format.name.partition(",")[0]
             first = next(container.demux(audio=0))
@@ -83,7 +84,7 @@ class _Recording:
         fault = f"{self._name} holds {unstated:,} bytes more than its header states"
         if self._kind != "wav":
             raise AudioError(f"{fault}: export it again")
-        log.warning("%s: all of it is read.", fault)
+        self._warn("%s: all of it is read.", fault)
         return {"ignore_length": "1"}
 
     def _stated_end(self, container: InputContainer) -> float | None:
@@ -160,7 +161,17 @@ class _Recording:
         ends = self._first_packet, self._last_packet
         if self._kind != "flac" or not containers.has_whole_flac_frames(self.span, *ends):
             raise AudioError(f"{self._name} is cut short or damaged: it {held}")
-        log.warning("%s %s, as when it was trimmed by a stream copy.", self._name, held)
+        self._warn("%s %s, as when it was trimmed by a stream copy.", self._name, held)
+
+    def form(self) -> Form:
+        with _open(self.span, self._name) as container:
+            frame, _ = next(self._frames(container))
+            context = container.streams.audio[0].codec_context
+            bits: Bits = 16  # which is finer than any lossy encoder
+            if context.codec.lossless and frame.format.bits > 16:
+                is_whole = frame.format.name.startswith("s32") and context.bits_per_raw_sample <= 24
+                bits = 24 if is_whole else 32
+            return Form(frame.rate, frame.layout.nb_channels, bits)
 
     def blocks(self, expect: Callable[[float], object]) -> Iterator[tuple[Floats, int]]:
         with _open(self.span, self._name, **self._checked_options()) as container:
@@ -187,8 +198,16 @@ class _Recording:
         self._check_length(stated)
 
 
+def first_form(file: BinaryIO, name: str) -> Form:
+    """Of a file that has been decoded without a fault."""
+    return _Recording(Span(file, 0, file.seek(0, io.SEEK_END)), name, log.warning).form()
+
+
 def decode(
-    file: BinaryIO, name: str, expect: Callable[[float], object]
+    file: BinaryIO,
+    name: str,
+    expect: Callable[[float], object],
+    warn: Callable[..., object] = log.warning,
 ) -> Iterator[tuple[Floats, int]]:
     """Blocks of samples by channels, each with its rate. `expect` is told the stated seconds."""
     rest = Span(file, 0, file.seek(0, io.SEEK_END))
@@ -198,7 +217,7 @@ def decode(
     gaps: list[tuple[float, float]] = []
     try:
         while recording is None or rest.size > containers.SPARE_BYTES:
-            recording = _Recording(rest, name)
+            recording = _Recording(rest, name, warn)
             yield from recording.blocks(lambda seconds: expect(earlier + seconds))  # noqa: B023
             gaps += [(earlier + start, length) for start, length in recording.gaps]
             earlier, recording.seconds = earlier + recording.seconds, 0
@@ -208,7 +227,7 @@ def decode(
         cause = one_line(error)
         raise AudioError(f"{name} is damaged or cut short at {reached:.1f} s: {cause}") from error
     if gaps:
-        log.warning(
+        warn(
             "%s lacks %.2f s of sound, first at %.1f s, as after a pause in recording or damage: "
             "silence stands in for it.",
             *(name, sum(length for _, length in gaps), gaps[0][0]),

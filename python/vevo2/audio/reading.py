@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from numbers import Real
@@ -73,7 +74,7 @@ def _resampled(blocks: Iterable[Block], check: Callable[[float], object]) -> Flo
     return np.frombuffer(gathered, np.float32)
 
 
-def _array_blocks(values: ArrayLike, rate: Any, name: str) -> Iterator[Block]:
+def array_blocks(values: ArrayLike, rate: Any, name: str) -> Iterator[Block]:
     check_range("a sample rate", rate, 1000, 768_000, whole=True)
     array = np.asarray(values)
     if array.ndim == 2 and array.shape[0] < array.shape[1]:
@@ -109,6 +110,19 @@ def read_file(
     return checked_clip(_resampled(decode(file, name, check), check), name, may_be_silent)
 
 
+@contextmanager
+def opened(path: PathLike, name: str) -> Iterator[BinaryIO]:
+    try:
+        with user_path(path).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise AudioError(f"{name} cannot be read: {one_line(error)}") from error
+
+
+def samples_and_rate(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+    return (pair[1], pair[0]) if isinstance(pair[0], Real) else pair
+
+
 def read_audio(source: AudioSource, may_be_silent: bool = False) -> Clip:
     match source:
         case Clip():
@@ -116,20 +130,17 @@ def read_audio(source: AudioSource, may_be_silent: bool = False) -> Clip:
         case Sampled():
             return read_audio((source.samples, source.sample_rate), may_be_silent)
         case (first, second) if isinstance(source, tuple):
-            samples, rate = (second, first) if isinstance(first, Real) else (first, second)
+            samples, rate = samples_and_rate((first, second))
             name = "the array"
             check = partial(check_duration, name=name)
             return checked_clip(
-                _resampled(_array_blocks(samples, rate, name), check), name, may_be_silent
+                _resampled(array_blocks(samples, rate, name), check), name, may_be_silent
             )
         case bytes() | bytearray():
             return read_file(io.BytesIO(source), "the audio data", None, may_be_silent)
         case str() | os.PathLike():
-            try:
-                with user_path(source).open("rb") as file:
-                    return read_file(file, str(source), None, may_be_silent)
-            except OSError as error:
-                raise AudioError(f"{source} cannot be read: {one_line(error)}") from error
+            with opened(source, str(source)) as file:
+                return read_file(file, str(source), None, may_be_silent)
     raise AudioError(
         f"audio must be a path, a file's bytes or (samples, rate), not {type(source).__name__}"
     )

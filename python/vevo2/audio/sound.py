@@ -4,12 +4,13 @@ import base64
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, ClassVar
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from vevo2.audio import writing
+from vevo2.audio.form import MODEL_FORM, Form
 from vevo2.audio.level import levelled
 from vevo2.audio.reading import read_audio
 from vevo2.audio.units import SAMPLE_RATE
@@ -21,12 +22,16 @@ from vevo2.errors import OutputError
 
 @dataclass(frozen=True, eq=False, init=False)
 class Audio:
-    """Mono float samples, and the report of the request that made them."""
+    """Float samples, and the report of the request that made them.
+
+    They are mono at 24 kHz, but an edit's have its source's form: in stereo, samples by channels.
+    """
 
     samples: Floats
     report: Report
     at_output_level: bool = field(repr=False)  # False: as the vocoder gave them
-    sample_rate: ClassVar[int] = SAMPLE_RATE
+    form: Form = field(repr=False)
+    sample_rate: int = field(default=SAMPLE_RATE, repr=False)
 
     def __init__(
         self,
@@ -35,11 +40,13 @@ class Audio:
         at_output_level: bool = True,
         *,
         sample_rate: int = SAMPLE_RATE,
+        form: Form = MODEL_FORM,
     ) -> None:
         """A caller's own samples come with their rate, and are read as any recording is."""
         if not isinstance(report, Report):
             samples = read_audio((samples, sample_rate if report is None else report)).samples
-            report = Report(0)
+            report, form = Report(0), MODEL_FORM
+        vars(self).update(form=form, sample_rate=form.rate)
         vars(self).update(samples=samples, report=report, at_output_level=at_output_level)
 
     @property
@@ -57,7 +64,7 @@ class Audio:
     def as_stream(self) -> "AudioStream":
         """One chunk, at the output level."""
         samples = self.samples if self.at_output_level else levelled(self.samples)
-        return AudioStream(iter([samples]), self.report)
+        return AudioStream(iter([samples]), self.report, self.form)
 
     def save(self, path: PathLike) -> None:
         """Writes WAV, FLAC, MP3, Opus, AAC or raw PCM by the extension."""
@@ -67,17 +74,18 @@ class Audio:
 class AudioStream(Iterator[Audio]):
     """A result in chunks, each made when it is asked for. It can be gone through once."""
 
-    sample_rate: ClassVar[int] = SAMPLE_RATE
+    sample_rate = SAMPLE_RATE
 
-    def __init__(self, chunks: Iterator[Floats], report: Report) -> None:
+    def __init__(self, chunks: Iterator[Floats], report: Report, form: Form = MODEL_FORM) -> None:
         self._chunks = chunks
+        self.form, self.sample_rate = form, form.rate
         self.report = report  # complete when the stream has ended
         self.samples_made = 0
 
     def __next__(self) -> Audio:
         chunk = next(self._chunks)
         self.samples_made += len(chunk)
-        return Audio(chunk, self.report)
+        return Audio(chunk, self.report, form=self.form)
 
     def _whole(self) -> Iterator[Floats]:
         if self.samples_made:
@@ -87,16 +95,18 @@ class AudioStream(Iterator[Audio]):
     def join(self) -> Audio:
         gathered = bytearray()  # grows in place, where joining a list would hold everything twice
         for samples in self._whole():
-            gathered += samples.data
-        return Audio(np.frombuffer(gathered, np.float32), self.report)
+            gathered += np.ascontiguousarray(samples).data
+        shape = (-1, self.form.channels) if self.form.channels > 1 else (-1,)
+        whole = np.frombuffer(gathered, np.float32).reshape(shape)
+        return Audio(whole, self.report, form=self.form)
 
     def save(self, path: PathLike) -> None:
         """As Audio.save, without ever holding the whole result."""
-        writing.save(self._whole(), path)
+        writing.save(self._whole(), path, self.form)
 
     def write(self, file: BinaryIO, extension: str = ".wav") -> None:
         """Writes each chunk as it is made, to a pipe or any open file."""
-        writing.write(self._whole(), file, extension)
+        writing.write(self._whole(), file, extension, self.form)
 
     def encoded(self, extension: str = ".wav") -> bytes:
         """What save() would put in a file."""

@@ -70,6 +70,8 @@ class RowFacts:
         texts = {field: paragraphs(text) for field, text in written.items()}
         if "text" in written and self.request.task != "synthesize":  # lines count in timed lyrics
             texts["text"] = list(filter(None, map(clean, written["text"].splitlines())))
+        if "replace" in written:
+            texts["replace"] = list(filter(None, map(clean, written["replace"].splitlines())))
         return self._hash_with({**texts, "seed": self.seed})
 
     def as_written(self) -> str:

@@ -133,6 +133,14 @@ def _table_rows(lines: list[str]) -> Iterator[Row]:
         raise InputError(f"row {number}: {error}") from error
 
 
+def _as_cell(key: str, value: object) -> object:
+    """An edit's pairs may be an object."""
+    if _column(key) != "replace" or not isinstance(value, tuple):
+        return value
+    lines = [f"{old}={new}" for old, new in value if isinstance(new, str)]
+    return "\n".join(lines) if len(lines) == len(value) else value
+
+
 def _json_pairs(line: str) -> list[tuple[str, Any]]:
     try:
         pairs = json.loads(line, object_pairs_hook=tuple, parse_int=str, parse_float=str)
@@ -141,7 +149,7 @@ def _json_pairs(line: str) -> list[tuple[str, Any]]:
         raise InputError(f"a line must be one whole JSON object ({cause})") from error
     if not isinstance(pairs, tuple):
         raise InputError("a line must be one JSON object, not a list or a value")
-    named = [(_column(key), value) for key, value in pairs if value is not None]
+    named = [(_column(key), _as_cell(key, value)) for key, value in pairs if value is not None]
     _check_columns(column for column, _ in named)
     for column, value in named:
         if column in COLUMNS and not isinstance(value, str):

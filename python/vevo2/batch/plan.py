@@ -64,7 +64,7 @@ def _task_of(cells: Mapping[str, str]) -> str:
         return "sing"
     if "source" not in cells:
         return "synthesize"
-    if "source_text" in cells:
+    if "source_text" in cells or "replace" in cells:
         return "edit"
     return "restyle" if "style" in cells and "voice" not in cells else "convert"
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from vevo2 import Model, Report, Vevo2Error, Voice
+from vevo2.audio.original import original_of_file
 from vevo2.audio.reading import read_file
 from vevo2.common.lazy import lazy
 from vevo2.runtime.heap import return_freed_memory
 from vevo2.tasks.request import REQUESTS_AT_ONCE, TaskRequest
+from vevo2.tasks.table import TASKS
 
 
 class WorkerStartError(Vevo2Error):
@@ -67,9 +69,12 @@ class Worker:
             return_freed_memory()
 
     def _render(self, item: WorkItem) -> Result:
-        request, files = item.request, item.recordings.items()
-        clips = {field: read_file(io.BytesIO(content), name) for field, (content, name) in files}
-        inputs = request.texts | item.voices | clips
+        request = item.request
+        inputs: dict[str, object] = {**request.texts, **item.voices}
+        for field in TASKS[request.task].inputs_of("recording"):
+            content, name = item.recordings[field.name]
+            read = original_of_file if field.is_kept else read_file
+            inputs[field.name] = read(io.BytesIO(content), name)
         stream = self._model.run(request.task, inputs, request.controls | {"cancel": self._cancel})
         content = stream.encoded(item.extension)
         return Result(content, stream.samples_made / stream.sample_rate, stream.report)

@@ -3,15 +3,17 @@
 import os
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from vevo2.cli.console import say
 from vevo2.errors import AudioError, InputError
 from vevo2.tasks.table import Task
 from vevo2.text.cleaning import check_text
+from vevo2.text.replacements import read_replacements
 
 if TYPE_CHECKING:
     from vevo2.audio.clip import Clip
+    from vevo2.audio.original import Original
     from vevo2.voices.voice import Voice
 
 
@@ -40,27 +42,47 @@ def read_voice(
     return None if name is None else Voice(name, transcript, stretch=stretch)
 
 
+def _standard_input() -> BinaryIO:
+    if sys.stdin.isatty():
+        raise AudioError("- reads a recording from standard input: send one there, or name a file")
+    return sys.stdin.buffer
+
+
 def read_recording(file: str, may_be_silent: bool = False) -> "Clip":
     from vevo2.audio.reading import read_audio, read_file
 
     if file != "-":
         return read_audio(file, may_be_silent)
-    if sys.stdin.isatty():
-        raise AudioError("- reads a recording from standard input: send one there, or name a file")
-    return read_file(sys.stdin.buffer, "standard input", None, may_be_silent)
+    return read_file(_standard_input(), "standard input", None, may_be_silent)
+
+
+def _read_original(file: str) -> "Original":
+    from vevo2.audio.original import original_of_file, read_original
+
+    if file != "-":
+        return read_original(file)
+    return original_of_file(_standard_input(), "standard input")
 
 
 def read_inputs(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
     inputs = {field.name: given[field.name] for field in task.inputs}
-    recordings = [field.name for field in task.inputs_of("recording")]
+    recordings = task.inputs_of("recording")
     text, file = given.get("text"), given.get("text_file")
     is_required = any(field.name == "text" and field.required for field in task.inputs)
+    if "text" in task.one_of:
+        is_required = not any(given[name] for name in task.one_of)
     if is_required or text is not None or file is not None:
-        piped = next((name for name in recordings if given[name] == "-"), None)
+        piped = next((each.name for each in recordings if given[each.name] == "-"), None)
         if piped and (text or file or "-") == "-":
             raise InputError(f"the {piped} takes standard input, so give the text in another way")
         inputs["text"] = read_text(text, file)
+    for field in task.inputs_of("replacements"):
+        if given[field.name]:
+            read_replacements(given[field.name])  # before any slow work
     for field in task.inputs_of("voice"):
         details = given[field.transcript.name], given[field.stretch.name]
         inputs[field.name] = read_voice(given[field.name], *details)
-    return inputs | {name: read_recording(given[name]) for name in recordings}
+    for field in recordings:
+        read = _read_original if field.is_kept else read_recording
+        inputs[field.name] = read(given[field.name])
+    return inputs

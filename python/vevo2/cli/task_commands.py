@@ -38,6 +38,9 @@ def _input_flag(field: Input, by_position: bool) -> Parameter:
         about += " - is standard input."
     if field.default:
         about += f" By default, {field.default}."
+    if field.kind == "replacements":
+        repeated = Option(f"--{field.name}", metavar="OLD=NEW", help=about)
+        return flag(field.name, list[str], repeated, None)
     if by_position:
         how: object = Argument(metavar=field.name.upper(), help=about)
     else:
@@ -97,7 +100,7 @@ def command_for(task: Task) -> Callable[..., None]:
     ) -> None:
         started = time.perf_counter()
         check_controls(controls)  # these three before any slow work
-        files = [given.get(field.name) for field in task.inputs if field.kind != "text"]
+        files = [given[each.name] for each in task.inputs if each.kind in ("recording", "voice")]
         _check_output(output, list(filter(None, [*files, given.get("text_file")])))
         inputs = read_inputs(task, given)
 
@@ -117,6 +120,9 @@ def command_for(task: Task) -> Callable[..., None]:
                 say_heard(heard)
             for mismatch in report.mismatches:
                 say(f"Still differs: {mismatch}")
+            for each in report.remade:
+                where = f"From {each.start:.2f} to {each.end:.2f} s"
+                say(f"{where}, {each.old!r:.200} is now {each.new!r}")
             timing = f"{seconds:.1f} s of audio in {time.perf_counter() - started:.1f} s"
             shifts = _shifts(report) if "pitch_shift" in task.fields else ""
             say(f"{output}: {timing}, seed {report.seed}{shifts}")

@@ -45,6 +45,17 @@ class Mismatch:
         return f"from {self.start:.1f} to {self.end:.1f} s, {'; '.join(map(str, self.differences))}"
 
 
+@dataclass(frozen=True)
+class Remade:
+    """A stretch of an edit's source, and what took its place."""
+
+    start: float  # seconds
+    end: float
+    seconds: float  # of the new sound
+    old: str
+    new: str
+
+
 @dataclass
 class Report:
     seed: int
@@ -58,6 +69,7 @@ class Report:
     pitch_rule: PitchRule | None = None  # None: the caller chose the shift, or the task has none
     heard: list[Heard] = field(default_factory=list)
     mismatches: list[Mismatch] = field(default_factory=list)  # only with `verify`
+    remade: list[Remade] = field(default_factory=list)
 
     def add_time(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0) + seconds

@@ -17,6 +17,7 @@ from vevo2.tasks.request import TaskRequest
 from vevo2.tasks.table import TASKS
 
 PROGRESS_SECONDS = 0.1
+MOST_HELD = 8  # chunks: an edit's come with no word of progress between them
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,12 @@ class _Parts:
         self._encode: Callable[[Floats], None] | None = None
 
     def release(self) -> None:
+        if not self._held:
+            return
         if self._encode is None:
             pipe = cast(BinaryIO, self._pipe)
-            self._encode = self._encoding.enter_context(writing.encoding(pipe, self._extension))
+            encoding = writing.encoding(pipe, self._extension, self._held[0].form)
+            self._encode = self._encoding.enter_context(encoding)
         while self._held:
             part = self._held.pop(0)
             self._encode(part.samples)
@@ -71,8 +75,10 @@ class _Parts:
         with self._encoding:
             for part in stream:
                 self._held.append(part)
+                if len(self._held) > MOST_HELD:
+                    self.release()
             if self._encode is None:
-                held = AudioStream((part.samples for part in self._held), stream.report)
+                held = AudioStream((x.samples for x in self._held), stream.report, stream.form)
                 self._emit(_whole(held, self._extension))
                 return
             self.release()
@@ -95,8 +101,8 @@ class Rendering:
         self._request = TaskRequest.read(task, fields)
         voices = (each for each in TASKS[task].inputs_of("voice") if each.name in fields)
         self._voices = {each: uploads.voice_source(each.name, fields[each.name]) for each in voices}
-        recordings = (each.name for each in TASKS[task].inputs_of("recording"))
-        self._uploads = {name: uploads.upload(name, fields[name]) for name in recordings}
+        recordings = TASKS[task].inputs_of("recording")
+        self._uploads = {each: uploads.upload(each.name, fields[each.name]) for each in recordings}
 
     def __call__(self, emit: Callable[[Update], object], cancel: Event) -> None:
         parts = _Parts(self._extension, emit)
@@ -114,7 +120,9 @@ class Rendering:
         inputs: dict[str, object] = dict(request.texts)
         for field, source in self._voices.items():
             inputs[field.name] = uploads.voice(field.name, source, *request.details_of(field))
-        inputs |= {name: uploads.recording(name, file) for name, file in self._uploads.items()}
+        for field, file in self._uploads.items():
+            read = uploads.original if field.is_kept else uploads.recording
+            inputs[field.name] = read(field.name, file)
         hooks = {"progress": progress, "cancel": cancel}
         stream = self._model.run(request.task, inputs, request.controls | hooks)
         if self._in_parts:

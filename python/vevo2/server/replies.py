@@ -23,7 +23,7 @@ MEDIA_TYPES = {
     "pcm": "audio/pcm",
 }
 STREAM_FORMATS = ("audio", "sse", "progress")
-REPORTED = ("pitch_shift", "pitch_rule", "heard", "mismatches")  # in the last event
+REPORTED = ("pitch_shift", "pitch_rule", "heard", "mismatches", "remade")  # in the last event
 # Short enough for readers that limit an event's line to 64 KiB.
 BLOCK_BYTES = 48_000
 

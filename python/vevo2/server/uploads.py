@@ -5,8 +5,9 @@ from pathlib import Path
 
 from vevo2 import Voice
 from vevo2.audio.clip import Clip
+from vevo2.audio.original import Original, with_file
 from vevo2.audio.reading import read_file
-from vevo2.audio.units import WINDOW_SECONDS
+from vevo2.audio.units import SAMPLE_RATE, WINDOW_SECONDS
 from vevo2.errors import FieldError, InputError, for_field
 from vevo2.server.bodies import Upload
 from vevo2.voices import names
@@ -26,6 +27,13 @@ def recording(field: str, file: Upload, may_be_silent: bool = False) -> Clip:
         return read_file(
             file.file, f"the {field.replace('_', ' ')}", file.allowance.admit, may_be_silent
         )
+
+
+def original(field: str, file: Upload) -> Original:
+    """The reply will hold all of its samples, so they count too, by their size beside a clip's."""
+    read = with_file(recording(field, file), file.file)
+    file.allowance.keep(read.clip.seconds * (1 + read.form.bytes_per_second / (4 * SAMPLE_RATE)))
+    return read
 
 
 def voice_source(field: str, value: object) -> Upload | Path:

@@ -22,6 +22,7 @@ from vevo2.errors import FieldError, InputError
 from vevo2.options import CONTROLS, Control, nearest
 from vevo2.tasks.table import TASKS, Input, Task
 from vevo2.text.cleaning import check_text
+from vevo2.text.replacements import read_replacements
 
 REQUESTS_AT_ONCE = 8  # on one model: what its AR decodes together
 FILE_SCHEMA = {"type": "string", "contentMediaType": "application/octet-stream"}
@@ -55,8 +56,10 @@ def _checked_control(name: str, value: object, validate: ValidatorFunctionWrapHa
     return parsed  # and not pydantic's float: a batch's record of version 1 tells 2 from 2.0
 
 
-def _checked_text(name: str, value: object) -> object:
-    check_text(value, f"the {name}")
+def _checked_text(field: Input, value: object) -> object:
+    check_text(value, f"the {field.name}")
+    if field.kind == "replacements":
+        read_replacements(value)
     return value
 
 
@@ -80,7 +83,7 @@ def _input_type(field: Input) -> tuple[Any, ...]:
         return Any, WithJsonSchema(FILE_SCHEMA), about
     if field.kind == "voice":
         return Any, WithJsonSchema({"anyOf": [{"type": "string"}, FILE_SCHEMA]}), about
-    check = PlainValidator(partial(_checked_text, field.name), json_schema_input_type=str)
+    check = PlainValidator(partial(_checked_text, field), json_schema_input_type=str)
     return str, check, about
 
 
@@ -136,7 +139,7 @@ class TaskRequest:
         for field in fields:
             if isinstance(declared := task.fields[field], Control):
                 request.controls[field] = getattr(valid, field)
-            elif declared.kind in ("text", "voice_detail"):
+            elif declared.kind in ("text", "replacements", "voice_detail"):
                 request.texts[field] = getattr(valid, field)
         task.check_needs({**fields, **request.controls})
         return request

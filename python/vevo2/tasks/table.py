@@ -21,7 +21,7 @@ from vevo2.options import (
 )
 from vevo2.voices.names import DEFAULT
 
-Kind = Literal["text", "recording", "voice", "voice_detail"]
+Kind = Literal["text", "replacements", "recording", "voice", "voice_detail"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Input:
     help: str
     required: bool = True
     default: str | None = None
+    is_kept: bool = False  # a recording whose own samples pass into the result
 
     @property
     def transcript(self) -> "Input":
@@ -55,6 +56,7 @@ class Task:
     arguments: tuple[str, ...]  # the inputs that its command takes by position
     # For a field that means nothing alone: the fields of which it needs one.
     needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    one_of: tuple[str, ...] = ()  # inputs of which it takes exactly one
 
     @cached_property
     def fields(self) -> dict[str, Input | Control]:
@@ -71,6 +73,10 @@ class Task:
 
     def check_needs(self, values: Mapping[str, object]) -> None:
         given = [name for name, value in values.items() if value is not None and value is not False]
+        if self.one_of and (count := len(set(self.one_of) & set(given))) != 1:
+            choice = " or ".join(self.one_of)
+            fault = f"takes {choice}, not both" if count else f"needs {choice}"
+            raise FieldError(self.one_of[0], f"{self.name} {fault}")
         voices = self.inputs_of("voice")
         details = {d.name: (each.name,) for each in voices for d in (each.transcript, each.stretch)}
         for name, others in {**details, **self.needs}.items():
@@ -106,14 +112,28 @@ TASKS = {
         Task(
             "edit",
             "Edit",
-            "Change a recording's words, and keep its voice and melody.",
+            "Change some of a recording's words, and leave the rest of it as it is.",
             (
-                SOURCE,
-                Input("source_text", "text", "What it says now", "What the source says now."),
-                Input("text", "text", "What it should say", "The new words."),
+                replace(SOURCE, is_kept=True),
+                Input(
+                    "replace",
+                    "replacements",
+                    "Replace (OLD=NEW, one a line)",
+                    "OLD=NEW for each change. OLD@SECONDS=NEW chooses among several places.",
+                    False,
+                ),
+                Input("text", "text", "What it should say", "The whole new text.", False),
+                Input(
+                    "source_text",
+                    "text",
+                    "What it says now",
+                    "What the source, or the part to change, says. By default, Whisper listens.",
+                    False,
+                ),
             ),
             TimingControls,
             arguments=("source", "text"),
+            one_of=("text", "replace"),
         ),
         Task(
             "restyle",

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from vevo2.common.report import Difference
 from vevo2.text.cleaning import UNSPACED, clean
@@ -12,6 +13,15 @@ from vevo2.text.transcript import comparable
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s\-‐–—/{UNSPACED}]+")
 _SPOKEN = {"mr": "mister", "mrs": "missus", "dr": "doctor", "ok": "okay", "&": "and"}
+_AMERICAN = {
+    r"(?<=\w{3})our(?=s?$|ed|ing|ite|able|hood|ful)": "or",
+    r"(?<=\w\w[tb])re(?=s?$)": "er",
+    r"(?<=\w{3}[iy])s(?=e[ds]?$|ing|ation)": "z",
+    r"(?<=\w{3}e)ll(?=ed|ing|er)": "l",
+    r"(?<=\w{3})ence$": "ense",
+    r"(?<=gram)me|(?<=log)ue": "",
+    "^grey": "gray",
+}
 _NUMERALS = {
     word: value
     for values, words in (
@@ -29,6 +39,13 @@ _NUMERALS = {
 # Beside digits, a sign or nothing stands for these: 105, 3.5, $20, 9:00.
 _WITHIN_A_NUMBER = {"and", "point", "点"}
 _AFTER_A_NUMBER = {"percent", "dollar", "dollars", "cents", "pounds", "euros", "oclock"}
+_KINDS = {
+    "th": r"(st|(?<!thousa)nd|rd|th)\W*$",
+    "dollars": r"\$|dollar",
+    "pounds": "£|pound",
+    "euros": "€|euro",
+    "percent": "%|percent",
+}
 
 
 @dataclass(frozen=True)
@@ -40,12 +57,16 @@ class _Unit:
     end: int
 
 
+@lru_cache(2**14)
 def _key(word: str) -> str:
     word = re.sub(r"(?<=\d)[.:]00(?!\d)", "", word)
     bare = "".join(filter(str.isalnum, unicodedata.normalize("NFD", comparable(word))))
+    for british, american in _AMERICAN.items():
+        bare = re.sub(british, american, bare)
     return _SPOKEN.get(bare or word, bare)
 
 
+@lru_cache(2**14)
 def _value(key: str) -> int | None:
     if digits := re.fullmatch(r"(\d{1,30})(?:st|nd|rd|th|s)?", key):
         return int(digits[1])
@@ -92,6 +113,18 @@ def _units(text: str) -> Iterator[_Unit]:
         key = _digits(keys[first:last]) if is_numeral(first) else keys[first]
         yield _Unit(key, words[first].start, words[last - 1].end)
         first = last
+
+
+def spelling(text: str) -> str:
+    """The same for any way of writing the same words. "first" and "$1" are not "one"."""
+
+    def spelt(unit: _Unit) -> str:
+        if not unit.key.isdigit():
+            return unit.key
+        written = text[unit.start : unit.end].casefold()
+        return unit.key + "".join(k for k, sign in _KINDS.items() if re.search(sign, written))
+
+    return "".join(map(spelt, _units(text)))
 
 
 def word_count(text: str) -> int:

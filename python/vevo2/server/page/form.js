@@ -40,6 +40,7 @@ export class Form {
   #make(task, name, schema) {
     switch (schema["x-kind"]) {
       case "text":
+      case "replacements":
         return new TextField(name, schema, Object.keys(task.fields)[0] === name ? 5 : 2);
       case "recording":
         return new RecordingField(name, schema, this.#handlers.onError);
