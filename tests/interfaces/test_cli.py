@@ -6,19 +6,20 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 import tomllib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 
 import vevo2
 import whispers
 from examples import examples_in, run_example
+from serving import wait_until
 from support import RATE, SENTENCES, VOICES, quick, run_vevo2, seeded, tone
 from vevo2.cli.app import run
 
@@ -188,8 +189,11 @@ def test_a_signal_leaves_no_file(folder, number):
     with subprocess.Popen(
         [sys.executable, "-m", "vevo2", *command], stderr=subprocess.PIPE
     ) as process:
-        while process.poll() is None and not any(p.stat().st_size for p in folder.glob(".a.wav*")):
-            time.sleep(0.02)
+        wait_until(lambda: any(path.stat().st_size for path in folder.glob(".a.wav*")))
+        # Into the second part. By the processor's time, so that a busy machine changes nothing.
+        spent = psutil.Process(process.pid).cpu_times
+        later = spent().user + 0.1
+        wait_until(lambda: spent().user > later)
         process.send_signal(number)
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 128 + number

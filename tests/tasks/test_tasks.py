@@ -278,7 +278,7 @@ class TestRetries:
         (lambda m, _: m.synthesize("Hi.", options={"seed": 1}), "GenerationOptions"),
         (lambda m, _: m.synthesize("Hi.", style=VOICES / "john.wav"), "only with its transcript"),
         (lambda m, _: m.convert(VOICES / "john.wav", pitch_shift="up"), "pitch_shift"),
-        (lambda m, _: m.convert(VOICES / "john.wav", duration=3), "needs the source's text"),
+        (lambda m, _: m.convert(VOICES / "john.wav", duration=3), "duration needs text"),
         (lambda m, _: m.convert(VOICES / "john.wav", text=LONG_TEXT), "far too long"),
         (lambda m, _: m.sing("La.", VOICES / "john.wav", duration=100), "duration must be"),
         (lambda m, _: m.sing("[01:00]La.", VOICES / "john.wav"), "no melody for it"),
