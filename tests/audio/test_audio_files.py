@@ -1,5 +1,8 @@
 """Recordings as people have them, and results as they want them."""
 
+import io
+import signal
+
 import av
 import numpy as np
 import pytest
@@ -214,3 +217,29 @@ def test_saving_keeps_a_link_and_a_private_files_mode(speech, tmp_path):
     assert (tmp_path / "link.wav").is_symlink()
     assert (tmp_path / "real.wav").stat().st_mode & 0o777 == 0o600
     assert len(read_audio(tmp_path / "real.wav").samples) == len(speech)
+
+
+class Interrupted(io.BytesIO):
+    """Gets a Ctrl-C while FFmpeg reads or writes its second 40 kB."""
+
+    def _interrupt(self):
+        if self.tell() > 40_000 and not hasattr(self, "has_interrupted"):
+            self.has_interrupted = True
+            signal.raise_signal(signal.SIGINT)
+
+    def read(self, *size):
+        self._interrupt()
+        return super().read(*size)
+
+    def write(self, content):
+        self._interrupt()
+        return super().write(content)
+
+
+def test_ctrl_c_inside_ffmpeg_is_not_swallowed(speech, capfd):
+    audio = raw(np.tile(speech, 8))
+    with pytest.raises(KeyboardInterrupt):
+        audio.as_stream().write(Interrupted())
+    with pytest.raises(KeyboardInterrupt):
+        reading.read_file(Interrupted(audio.as_stream().encoded(".mp3")), "a.mp3")
+    assert capfd.readouterr().err == ""

@@ -14,6 +14,7 @@ from vevo2.audio import containers
 from vevo2.audio.containers import Span
 from vevo2.audio.form import Bits, Form
 from vevo2.common.arrays import Floats
+from vevo2.common.signals import signals_deferred, with_signals_deferred
 from vevo2.errors import AudioError, one_line
 
 SLACK_SECONDS = 0.25  # for an encoder's delay and padding
@@ -217,8 +218,10 @@ def decode(
     gaps: list[tuple[float, float]] = []
     try:
         while recording is None or rest.size > containers.SPARE_BYTES:
-            recording = _Recording(rest, name, warn)
-            yield from recording.blocks(lambda seconds: expect(earlier + seconds))  # noqa: B023
+            with signals_deferred():
+                recording = _Recording(rest, name, warn)
+            blocks = recording.blocks(lambda seconds: expect(earlier + seconds))  # noqa: B023
+            yield from with_signals_deferred(blocks)
             gaps += [(earlier + start, length) for start, length in recording.gaps]
             earlier, recording.seconds = earlier + recording.seconds, 0
             rest = rest.between(containers.past_tags(rest, recording.span.size), rest.size)

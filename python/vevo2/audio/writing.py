@@ -15,6 +15,7 @@ from vevo2.audio.form import MODEL_FORM, Bits, Form
 from vevo2.audio.reading import LONGEST_SECONDS
 from vevo2.common.arrays import Floats
 from vevo2.common.files import PathLike, writing_to
+from vevo2.common.signals import signals_deferred
 from vevo2.errors import OutputError
 
 if TYPE_CHECKING:
@@ -52,10 +53,12 @@ class _Sink:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._error: OSError | None = None
+        self._pending: list[bytes] = []  # for a pipe, which may block while signals are deferred
+        self.write: Callable[[bytes], object] = self._pending.append
         if file.seekable():
             self.tell = file.tell
             self.seek = partial(self._attempt, file.seek)
-        self.write = partial(self._attempt, file.write)
+            self.write = partial(self._attempt, file.write)
 
     def _attempt(self, call: Callable[..., int], *arguments: object) -> int | None:
         try:
@@ -67,6 +70,8 @@ class _Sink:
     def flush(self) -> None:
         if self._error:
             raise self._error
+        while self._pending:
+            self._file.write(self._pending.pop(0))
         self._file.flush()
 
 
@@ -150,10 +155,13 @@ def encoding(
                 pcm, kind = _frame_samples(chunk[start : start + 10 * form.rate], stored.bits)
                 frame = av.AudioFrame.from_ndarray(pcm, kind, _layout(form.channels))
                 frame.sample_rate, frame.pts = form.rate, written
-                output.mux(_packets(stream, frame))  # which converts it to the stream's form
+                with signals_deferred():
+                    output.mux(_packets(stream, frame))  # which converts it to the stream's form
                 written += frame.samples
-            sink.flush()
+                sink.flush()
 
         yield encode
-        output.mux(_packets(stream, None))
+        with signals_deferred():
+            output.mux(_packets(stream, None))
+            output.close()
     sink.flush()
