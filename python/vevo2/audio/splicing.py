@@ -15,7 +15,7 @@ from vevo2.common.arrays import Floats
 
 FADE_SECONDS = 0.015
 CHUNK_SECONDS = 10
-ROOM_FRAMES = 8  # of a pause, which are repeated as its room tone
+ROOM_FRAMES = 4  # of a pause, which are repeated as its room tone
 ROOM_LEVEL = 10 ** (-25 / 10)  # of the loudest frame's power: any more is not a pause
 
 
@@ -107,7 +107,6 @@ def spliced(original: Original, patches: Iterable[Patch]) -> Iterator[Floats]:
         fade = min(round(FADE_SECONDS * rate), (end - start) // 2)
         yield from tape.chunks(start)
         head = tape.read(min(end - fade, start + CHUNK_SECONDS * rate))
-        near = np.concatenate(tape.recent)
         for _ in tape.chunks(end - fade):
             pass
         tail = tape.read(end)
@@ -116,6 +115,7 @@ def spliced(original: Original, patches: Iterable[Patch]) -> Iterator[Floats]:
             mono = original.clip.samples[at : at + -(-len(head) * SAMPLE_RATE // rate)]
             new = patch.samples
             new = new if rate == SAMPLE_RATE else soxr.resample(new, SAMPLE_RATE, rate)
+            near = np.concatenate(tape.recent)
             new = _with_room_tone(new[:, None] * _balance(head, mono), near, rate)
             yield cross_faded(head[:fade], new, tail)
         else:

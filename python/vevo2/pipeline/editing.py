@@ -26,12 +26,13 @@ from vevo2.errors import GenerationError
 from vevo2.pipeline.passages import IN_PAUSE, REACH, SHORTEST_LEAD, Passage
 from vevo2.pipeline.pipeline import Pipeline
 from vevo2.pipeline.transcription import transcribe
-from vevo2.pipeline.utterances import SAMPLING_STREAM, Utterance
+from vevo2.pipeline.utterances import FASTEST_SPEECH, SAMPLING_STREAM, Utterance
 from vevo2.runtime.job import Job
 from vevo2.stages.ar import ArRequest
 from vevo2.stages.flow import FlowPrompt
 from vevo2.text.matching import as_typed, likeness, matches
 from vevo2.text.prompt import PromptParts
+from vevo2.text.splitting import speaking_seconds
 from vevo2.text.transcript import text_of
 
 ATTEMPTS = 5
@@ -76,7 +77,7 @@ class _Retake:
         return Utterance(prompt, 0, (), melody_seconds=(last - passage.start) / FRAME_RATE)
 
     def take(self, attempt: int) -> Patch | None:
-        """None if the model ran on, or said too little to be joined."""
+        """None if the model ran on, or said too little."""
         pipeline, job, start = self._pipeline, self._job, self._passage.start
         asked = job.options.max_new_tokens
         longest = round(self._utterance.longest_seconds * CODE_RATE) + job.options.min_new_tokens
@@ -112,7 +113,10 @@ class _Retake:
         else:
             last = next((start for start, stop in pauses if stop == len(powers)), len(powers))
             wave = np.pad(wave, (0, IN_PAUSE * HOP))[: max(0, last - first + IN_PAUSE) * HOP]
-        if len(wave) < IN_PAUSE * HOP:
+        needed = speaking_seconds(text_of(passage.change.new)) / FASTEST_SPEECH
+        if self._job.options.max_new_tokens:
+            needed = 0
+        if len(wave) < max(IN_PAUSE * HOP, needed * SAMPLE_RATE):
             return None
         wave = joining.at_level(wave, self._clip, passage.joined, end)
         return Patch(passage.joined / FRAME_RATE, end / FRAME_RATE, wave)
