@@ -125,6 +125,7 @@ def test_convert_a_dropped_file(page, mini):
 def test_edit_restyle_and_sing(page, mini):
     page.get_by_label("Edit").check()
     upload(page, "#source .picker")
+    expect(page.get_by_label("Replace")).to_have_js_property("tagName", "TEXTAREA")
     page.get_by_label("What it says now").fill(WORDS)
     page.get_by_label("What it should say").fill(WORDS)
     edited = mini.edit(RECORDING, WORDS, source_text=WORDS, **FAST)

@@ -200,7 +200,7 @@ def test_a_splice_keeps_the_rest_and_does_not_click(subtype, kind, extension):
 def test_a_pause_in_a_stretch_has_the_rooms_noise():
     patch = Patch(1, 2, np.zeros(RATE, np.float32))
     after = np.concatenate([*spliced(read_original(stereo_file()), [patch])])
-    assert after[46_000:86_000].std(axis=0) == pytest.approx([1e-4, 1e-4], rel=0.1)
+    assert after[46_000:82_000].std(axis=0) == pytest.approx([1e-4, 1e-4], rel=0.1)
 
 
 @pytest.mark.parametrize("extension", [".mp3", ".opus", ".aac"])

@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
+from vevo2.audio.joining import EDGE
 from vevo2.audio.level import rms
 from vevo2.audio.original import Original
 from vevo2.audio.units import FRAME_RATE, SAMPLE_RATE
@@ -16,6 +17,7 @@ from vevo2.common.arrays import Floats
 FADE_SECONDS = 0.015
 CHUNK_SECONDS = 10
 ROOM_FRAMES = 4  # of a pause, which are repeated as its room tone
+MOST_ROOM = 4  # times its own power
 ROOM_LEVEL = 10 ** (-25 / 10)  # of the loudest frame's power: any more is not a pause
 
 
@@ -94,7 +96,10 @@ def _with_room_tone(samples: Floats, near: Floats, rate: int) -> Floats:
         return samples
     room = near[at * size : (at + ROOM_FRAMES) * size]
     room = np.pad(room - room.mean(axis=0), [(0, len(samples)), (0, 0)], "symmetric")
-    lacking = np.sqrt((1 - own / means[at]).clip(0))
+    # `near` ends where the stretch does, and a quiet sound may be dying away there.
+    wanted, count = np.full_like(own, means[at]), min(EDGE, len(own))
+    wanted[-count:] = powers_of(near[-count * size :]).clip(means[at], MOST_ROOM * means[at])
+    lacking = np.sqrt((wanted - own).clip(0) / means[at])
     gains = np.interp(np.arange(len(samples)) / size - 0.5, range(len(own)), lacking)
     return np.asarray(samples + room[: len(samples)] * gains[:, None], np.float32)
 
