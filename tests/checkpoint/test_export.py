@@ -93,8 +93,9 @@ def test_the_format(exported):
 @pytest.mark.whisper
 def test_version_1_has_not_changed(tmp_path):
     """A change here breaks users' files: it needs a new version, and a way to read the old."""
-    whisper = whispers.real_whisper(whispers.MINI_WIDTH)
-    vevo2.load("mini", storage="q8_0", whisper=whisper).export(tmp_path / "mini.gguf")
+    for name in "config.json", "model.safetensors":  # without the decoder's files
+        (tmp_path / name).symlink_to(whispers.real_whisper(whispers.MINI_WIDTH) / name)
+    vevo2.load("mini", storage="q8_0", whisper=tmp_path).export(tmp_path / "mini.gguf")
     reader = gguf.GGUFReader(tmp_path / "mini.gguf")
     table = [(t.name, t.tensor_type.name, t.shape.tolist()) for t in reader.tensors]
     # These pass through sums, whose last bit may differ from one processor to another.
@@ -102,6 +103,11 @@ def test_version_1_has_not_changed(tmp_path):
     data = [t.data.tobytes() for t in reader.tensors if not t.name.endswith(summed)]
     digest = xxhash.xxh3_64_hexdigest(repr((list(reader.fields), table)).encode() + b"".join(data))
     assert digest == "5572ab016e5c60a5"
+
+    model = vevo2.load(tmp_path / "mini.gguf")
+    assert model.synthesize("Hi.", ONE_SECOND, **quick()).seconds > 0.2
+    with pytest.raises(vevo2.CheckpointError, match="lacks Whisper's decoder"):
+        model.transcribe(ONE_SECOND)
 
 
 def test_a_saved_voices_codes_still_apply(exported):
