@@ -72,6 +72,11 @@ def in_phase(samples: Floats, at: int, wanted: Floats) -> int:
     return first + int(np.correlate(near, wanted).argmax())
 
 
+def _running_power(samples: Floats) -> Floats:
+    """Around each sample, over a frame: long enough to hide a low voice's own period."""
+    return np.asarray(np.convolve(samples**2, np.hanning(HOP), "same"), np.float32)
+
+
 def at_level(samples: Floats, clip: Clip, first: int, last: int) -> Floats:
     """As loud as the speech around those frames, and at each end as the sound that was there."""
     sides = (clip.between(max(0, at - LEVEL_REACH), at + LEVEL_REACH) for at in (first, last))
@@ -82,10 +87,9 @@ def at_level(samples: Floats, clip: Clip, first: int, last: int) -> Floats:
     gain = min(speech_rms(frame_powers(near)) / own, peak)
     old = clip.samples[first * HOP : last * HOP]
     gains = np.full(len(samples), gain, np.float32)
-    count = min(EDGE, len(old) // HOP, len(samples) // HOP // 4)
-    places = np.append(np.arange(count) + 0.5, 2 * count) * HOP
-    for way in 1, -1:
-        wanted, found = (frame_powers(each[::way][: count * HOP]) for each in (old, samples))
+    size = min(EDGE, len(old) // HOP, len(samples) // HOP // 4) * HOP
+    for way in (1, -1) if size else ():
+        wanted, found = (_running_power(each[::way][:size]) for each in (old, samples))
         edge = np.sqrt(wanted / (found + 1e-18)).clip(max=gain * MOST_CORRECTION)
-        gains[::way][: 2 * count * HOP] = np.interp(range(2 * count * HOP), places, [*edge, gain])
+        gains[::way][: 2 * size] = np.append(edge, np.linspace(edge[-1], gain, size))
     return samples * gains
