@@ -307,7 +307,8 @@ def test_killed_and_run_again(capsys):
     with started() as process:
         wait_for_results(process, len(list(Path("out").glob("*.wav"))) + 1)
         process.terminate()
-        (line,) = process.stderr.read().splitlines()
+        # The seeded Whisper cannot listen, which is said if a row in that voice has begun.
+        (line,) = (x for x in process.stderr.read().splitlines() if b"timbre alone" not in x)
         assert b"cannot clone" in line
     done = results()
     assert done.items() < unbroken.items()

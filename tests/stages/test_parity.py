@@ -231,7 +231,8 @@ def test_tasks_build_upstreams_prompts(reference, hearing, prompts):
     assert prompts == [g["melody_ids"].tolist()] * 3
 
     prompts.clear()
-    hearing.edit(reference.a, text, source_text=voice.transcript, **controls)
+    a = reference.a  # with a duration, an edit remakes the whole clip, as upstream's does
+    hearing.edit(a, text, source_text=voice.transcript, duration=a.seconds, **controls)
     hearing.sing(text, b, voice, pitch_shift="off", duration=1.25 * b.seconds, **controls)
     for prompt, melody in zip(prompts, ("a_prosody", "b_prosody_stretched"), strict=True):
         prosody = np.concatenate([g["a_prosody"], g[melody]])
