@@ -234,6 +234,13 @@ def test_a_source_text_for_a_part_keeps_the_rest(mini):
 
 
 @pytest.mark.usefixtures("given_words")
+def test_a_misheard_part_of_a_song_does_not_pass_for_all_of_it(mini, monkeypatch):
+    monkeypatch.setattr("vevo2.tasks.edit.is_sung", lambda _: True)
+    with pytest.raises(vevo2.InputError, match="Moonlit harbour"):
+        mini.edit(stereo_file(), "Sunny beach", source_text="Moonlit harbour", **quick())
+
+
+@pytest.mark.usefixtures("given_words")
 def test_the_server_edits_as_the_api_does_and_counts_the_reply(mini):
     client = TestClient(make_app(mini, Access("127.0.0.1", (), None), 1, 1), "http://127.0.0.1")
     pair, content = {"replace": "We sell grey paint="}, stereo_file()

@@ -42,10 +42,12 @@ log = logging.getLogger("vevo2")
 Edit = tuple[Patch, str, str]  # with its old and its new words
 
 
-def _could_be_all(text: str, clip: Clip) -> bool:
-    if clip.seconds > WINDOW_SECONDS:
+def _could_be_all(text: str, clip: Clip, heard: Sequence[Word]) -> bool:
+    """Even where Whisper mishears the words, it tells how many there are."""
+    written = speaking_seconds(text)
+    if clip.seconds > WINDOW_SECONDS or written < LEAST_COVER * speaking_seconds(text_of(heard)):
         return False
-    is_enough = speaking_seconds(text) >= LEAST_COVER * sounding_seconds(clip)
+    is_enough = written >= LEAST_COVER * sounding_seconds(clip)
     return is_enough or is_sung(pitch.f0_track(clip.samples))
 
 
@@ -53,12 +55,13 @@ def _words(
     pipeline: Pipeline, clip: Clip, source_text: str | None, job: Job
 ) -> tuple[list[Word], slice, bool]:
     """The recording's words, those of them that may change, and whether their times are known."""
+    heard: list[Word] = []
     try:
         heard = matching.as_typed(transcribe(pipeline, clip, job).words)
         if source_text is not None:
             return *changes.with_source_text(heard, source_text), True
     except (CheckpointError, matching.NotFoundError) as error:
-        if source_text is None or not _could_be_all(source_text, clip):
+        if source_text is None or not _could_be_all(source_text, clip, heard):
             raise
         cause = error if isinstance(error, CheckpointError) else "Whisper hears other words in it"
         log.warning("The source text is taken for all of %s, which is remade: %s", clip.name, cause)
