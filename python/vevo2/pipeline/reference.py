@@ -118,8 +118,8 @@ def styled(pipeline: Pipeline, voice: Voice, job: Job) -> Voice:
 def required_style(pipeline: Pipeline, voice: Voice, job: Job) -> Voice:
     if (style := styled(pipeline, voice, job)).transcript is None:
         raise InputError(
-            f"{style.clip.name} can give a style only with its transcript, "
-            f"and if it is no longer than {WINDOW_SECONDS} s"
+            f"{style.clip.name} can give a style only with its transcript, which was neither "
+            f"typed nor heard: give the words of a stretch of up to {WINDOW_SECONDS} s"
         )
     return style
 

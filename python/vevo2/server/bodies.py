@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from fastapi import Request
-from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from vevo2.errors import FieldError
-from vevo2.options import Control
 from vevo2.server.allowance import Allowance
 from vevo2.server.errors import Refusal
+from vevo2.tasks.request import read_switch
 
 MOST_CHARACTERS = 50_000  # about an hour of English
 LARGEST_JSON = 1_000_000
@@ -131,8 +130,4 @@ def take_choice(fields: Fields, field: str, choices: Collection[str]) -> str | N
 
 
 def take_switch(fields: Fields, field: str) -> bool:
-    value = fields.pop(field, False)
-    try:
-        return TypeAdapter(bool).validate_python(value)
-    except ValidationError:
-        raise Control().refusal(field, value) from None
+    return read_switch(field, fields.pop(field, False))

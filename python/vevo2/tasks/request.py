@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    TypeAdapter,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WithJsonSchema,
@@ -26,8 +27,14 @@ from vevo2.text.replacements import read_replacements
 
 REQUESTS_AT_ONCE = 8  # on one model: what its AR decodes together
 FILE_SCHEMA = {"type": "string", "contentMediaType": "application/octet-stream"}
-_SWITCH_WORDS = dict.fromkeys(("true", "yes", "on", "1", "x"), True)
-_SWITCH_WORDS |= dict.fromkeys(("false", "no", "off", "0"), False)
+_SWITCH = TypeAdapter(bool)
+
+
+def read_switch(name: str, value: object) -> bool:
+    try:
+        return _SWITCH.validate_python(value)
+    except ValidationError:
+        raise Control().refusal(name, value) from None
 
 
 def _parsed(name: str, value: object) -> object:
@@ -36,7 +43,7 @@ def _parsed(name: str, value: object) -> object:
         return value
     typed, whole = value.strip().lower().replace("−", "-"), CONTROLS[name].whole
     if CONTROLS[name].is_switch:
-        return _SWITCH_WORDS.get(typed, typed)
+        return read_switch(name, typed)
     if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[,{'.' if whole else ''}]\d{{3}}", typed):
         raise InputError(f"{name} is {typed}, which reads two ways: leave out any thousands mark")
     if found := re.fullmatch(r"([+-]?\d{1,30})([.,]0*)?", typed):
